@@ -4,24 +4,26 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
-from simgym.core.actions import Action
+from simgym.core.actions import Action, Move
 from simgym.core.clock import Clock
 from simgym.core.episode import Episode
 from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.core.talk import episode_after, talk_places
 from simgym.core.trace import Trace
+from simgym.envs.agents import NoTranslator, writes_text
 from simgym.envs.turns import ALL_ACTIONS, Turns
 from simgym.translators.base import State, Translator, is_causal
 
-Policy = Callable[[Turns], Iterable[int]]
-"""Gives an action for each view. Rows change episodes between calls, so a policy decides from the views alone."""
+Policy = Callable[[Turns], Iterable[int] | Iterable[Move]]
+"""Gives an action for each view, or a move if it writes its own text. Rows change episodes between calls, so a policy
+decides from each row's view and memory alone."""
 
 
 def rollout(
     policy: Policy,
     sentences: Iterable[Sentence],
-    translator: Translator,
+    translator: Translator | None = None,
     *,
     clock: Clock | None = None,
     batch_size: int = 64,
@@ -41,7 +43,7 @@ def rollout(
 def run_policy(
     policy: Policy,
     sentences: Sequence[Sentence],
-    translator: Translator,
+    translator: Translator | None = None,
     *,
     clock: Clock | None = None,
     batch_size: int = 64,
@@ -56,7 +58,7 @@ def run_policy(
 def _numbered(
     policy: Policy,
     sentences: Iterable[Sentence],
-    translator: Translator,
+    translator: Translator | None,
     clock: Clock | None,
     batch_size: int,
     actions: frozenset[Action],
@@ -66,7 +68,11 @@ def _numbered(
     if batch_size < 1:
         raise SimgymError(f"The batch size must be at least 1, not {batch_size}.")
     timed = clock is not None and clock.computation_aware
-    if timed and is_causal(translator):
+    if writes_text(policy):
+        translator = NoTranslator()
+    elif translator is None:
+        raise SimgymError("This policy gives bare actions, so it needs a translator.")
+    elif timed and is_causal(translator):
         # The first call loads or compiles kernels, which is no part of any move.
         translator.next_words([State(("?",), "")])
     openers: Iterable[tuple[int, Sentence]] = enumerate(sentences)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.core.view import View
 from simgym.envs import features
+from simgym.envs.agents import writes_text
 from simgym.translators import moves
 from simgym.translators.base import Guess, State, Translator, is_causal
 from simgym.translators.divergence import FIXED_SUFFIXES, divergences
@@ -22,6 +24,7 @@ Answer = TypeVar("Answer")
 
 ALL_ACTIONS = frozenset(Action)
 _OBSERVED_SUFFIX = "eos"
+_MEMORIES: WeakKeyDictionary[Episode, dict[str, Any]] = WeakKeyDictionary()
 
 
 def action_set(actions: str | Iterable[str | int] | None) -> frozenset[Action]:
@@ -46,6 +49,9 @@ class Turns:
         self._guesses: dict[int, Guess] = {}
         self.dictated: dict[int, Move] = {}
         """By row, a move for a trainer to have made, whatever action is given."""
+        self.memories: list[dict[str, Any]] = []
+        """By row, a dict that lasts as long as its episode, for a policy that keeps state. `of` fills it in."""
+        self._own_text = False
         self._sentences: list[Sentence] | None = None
         self._row_translators: list[Translator] | None = None
 
@@ -60,6 +66,9 @@ class Turns:
         """The turns of some episodes. Only a policy or translator with `causal = False` gets their whole sentences."""
         episodes = list(episodes)
         turns = cls([episode.view for episode in episodes], translator, actions)
+        if policy is not None:
+            turns.memories = [_MEMORIES.setdefault(episode, {}) for episode in episodes]
+            turns._own_text = writes_text(policy)
         if not is_causal(policy):
             turns._sentences = [episode.sentence for episode in episodes]
         if not is_causal(translator):
@@ -118,6 +127,8 @@ class Turns:
 
     def moves(self, actions: Iterable[object]) -> list[tuple[Move, Action | None]]:
         """The move for each action and, where a masked action became READ or the final WRITE, that action."""
+        if self._own_text:
+            return self._own_moves(actions)
         wanted = self._one_each(actions)
         made: list[Move] = [READ] * len(self)
         asked: list[Action | None] = [None] * len(self)
@@ -142,6 +153,17 @@ class Turns:
                 for row, move in zip(rows, written, strict=True):
                     made[row] = move
         return list(zip(made, asked, strict=True))
+
+    def _own_moves(self, given: Any) -> list[tuple[Move, Action | None]]:
+        listed = list(given) if hasattr(given, "__iter__") else []
+        if len(listed) != len(self) or not all(isinstance(move, Move) for move in listed):
+            raise SimgymError(f"A policy with `writes_text = True` must give a Move for each view, not {given!r:.80}.")
+        return [
+            (move, None)
+            if move.action in self._actions
+            else (Move(Action.WRITE, move.text, final=True) if view.source_ended else READ, move.action)
+            for view, move in zip(self.views, listed, strict=True)
+        ]
 
     def _ask(
         self, question: Callable[[Translator, list[Asked]], list[Answer]], rows: Sequence[int], asked: list[Asked]

@@ -11,6 +11,7 @@ from simgym.core.clock import Clock
 from simgym.core.sentence import Sentence
 from simgym.core.trace import Trace
 from simgym.core.version import VERSION
+from simgym.envs.agents import Stage, prepare, writes_text
 from simgym.envs.rollout import rollout
 from simgym.envs.turns import ALL_ACTIONS
 from simgym.policies import load_policy
@@ -47,7 +48,7 @@ class Setup:
 @dataclass
 class Player:
     translator: Any
-    """A translator, or a `Parcel` with its spec."""
+    """A translator, or a `Parcel` with its spec. None if only agents play."""
     lang: str
     source_lang: str
     clock: Clock
@@ -61,21 +62,24 @@ class Player:
     talks: bool = False
     corpus_size: int | None = None
     """Before any limit."""
+    stage: Stage = field(default_factory=Stage)
     _turn: int | None = field(default=None, init=False)
     _policy: Any = field(default=None, init=False)
     _translator: Any = field(default=None, init=False)
+    _writer: Any = field(default=None, init=False)
+    """The translator, or what stands in its place for an agent."""
 
     def __call__(self, job: Job) -> Iterator[Setup | Trace]:
         """The setup, then each trace as it finishes."""
         if job.turn != self._turn:
             self._load(job)
         batch_size = self.batch_size or (_CPU_BATCH if resolve_device(self.device) == "cpu" else _GPU_BATCH)
-        yield Setup(self._translator.signature, VERSION, batch_size, is_causal(self._translator))
+        yield Setup(self._writer.signature, VERSION, batch_size, is_causal(self._writer))
         if job.sentences:
             yield from rollout(
                 self._policy,
                 job.sentences,
-                self._translator,
+                self._writer,
                 clock=self.clock,
                 batch_size=batch_size,
                 actions=self.actions,
@@ -88,6 +92,11 @@ class Player:
             with suppress(OSError):
                 os.chdir(self.folder)
         self._policy = load_policy(job.policy.unpack()) if isinstance(job.policy, Parcel) else job.policy
+        self._writer = None
+        self._writer = prepare(self._policy, self.stage) if writes_text(self._policy) else self._loaded_translator()
+        self._turn = job.turn
+
+    def _loaded_translator(self) -> Any:
         # An answer that is remembered from another run or another policy would cost this one no computation time.
         timed = self.clock.computation_aware
         if not isinstance(self.translator, Parcel):
@@ -103,4 +112,4 @@ class Player:
             )
         if self.corpus_size is not None:
             check_corpus_size(self._translator, self.corpus_size)
-        self._turn = job.turn
+        return self._translator

@@ -19,7 +19,8 @@ from simgym.core.talk import talks_of
 from simgym.core.trace import Trace
 from simgym.core.version import VERSION
 from simgym.data import load_corpus
-from simgym.envs import ENV_ID, TALK_ENV_ID
+from simgym.envs import ENV_ID, TALK_ENV_ID, TEXT_ENV_ID
+from simgym.envs.agents import Stage, writes_text
 from simgym.envs.turns import action_set
 from simgym.evaluation.options import Options, name_of
 from simgym.evaluation.player import Job, Player, Setup
@@ -35,6 +36,7 @@ from simgym.runtime.clocks import load_clock
 from simgym.runtime.cluster import RayWorkers, ThisProcess, check_workers, open_workers
 from simgym.runtime.devices import resolve_device
 from simgym.runtime.parcels import Parcel, pack_code, pack_file
+from simgym.runtime.presets import load_preset
 from simgym.translators.base import is_causal
 
 _BATCHES_A_JOB = 4
@@ -97,8 +99,9 @@ class _Bench:
         self.talks = talks_of(corpus, corpus.name) if options.talks else [(sentence,) for sentence in corpus]
         self.actions = action_set(options.actions)
         self.clock = load_clock(options.clock).for_language(self.corpus.lang)
-        self.translator = options.chosen_translator(self.corpus.source_lang, self.corpus.lang)
-        if self.clock.computation_aware and hasattr(self.translator, "memo"):
+        self.translator: Any = None
+        load_preset(options.preset)
+        if self.clock.computation_aware and hasattr(options.translator, "memo"):
             raise SimgymError(
                 "Under a computation-aware clock, give the translator as a spec: "
                 "the answers that a loaded one remembers would count as instant."
@@ -118,9 +121,11 @@ class _Bench:
         if is_spec and has_signature:
             # It can tell what the hash of its code cannot, such as the weights that it reads.
             signed += f" ({loaded.signature})"
+        corpus, options, is_agent = self.corpus, self.options, writes_text(loaded)
+        if not is_agent:
+            self.translator = options.chosen_translator(corpus.source_lang, corpus.lang)
         if is_spec and self.on_ray:
             loaded = _packed(name)
-        corpus, options = self.corpus, self.options
         description: dict[str, Any] = {
             "command": list(options.command),
             "settings": {
@@ -130,13 +135,13 @@ class _Bench:
                 "sentences": len(corpus),
                 "timing": corpus.timing,
                 "preset": str(options.preset),
-                "translator": name_of(self.translator),
+                "translator": self._agent_model() if is_agent else name_of(self.translator),
                 "quality": [name_of(scorer) for scorer in options.chosen_scorers()],
                 "reward": None if options.reward is None else name_of(options.reward),
                 **{key: getattr(options, key) for key in ("device", "cache", "workers", "ray")},
             },
             "signature": {
-                "env": TALK_ENV_ID if options.talks else ENV_ID,
+                "env": TALK_ENV_ID if options.talks else TEXT_ENV_ID if is_agent else ENV_ID,
                 "actions": ",".join(action.name for action in sorted(self.actions)),
                 "policy": signed,
                 "languages": f"{corpus.source_lang}-{corpus.lang}",
@@ -189,7 +194,18 @@ class _Bench:
             self.actions,
             options.talks,
             len(corpus) + corpus.left_out,
+            # A remembered reply would cost no computation time.
+            Stage(
+                self._agent_model(),
+                str(options.preset),
+                options.device,
+                options.cache and not self.clock.computation_aware,
+            ),
         )
+
+    def _agent_model(self) -> str | None:
+        given = self.options.translator
+        return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
     def run(self, entry: _Entry, workers: Workers) -> Evaluation:
         *_, (_, setup) = workers.stream([entry.job])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simgym.core.errors import SimgymError
-from simgym.speech.optional import library
+from simgym.runtime.optional import library
 
 AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"})
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from simgym.core.errors import SimgymError
 from simgym.core.text import SENTENCE_MARKS
-from simgym.speech.optional import library
+from simgym.runtime.optional import library
 from simgym.speech.pairing import Block, equal_stretches
 from simgym.speech.timed_words import TimedWord, in_order, share_out
 

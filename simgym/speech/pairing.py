@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from simgym.speech.optional import library
+from simgym.runtime.optional import library
 
 Block = tuple[int, int, int]
 """Where an equal stretch starts in each text, and its length."""

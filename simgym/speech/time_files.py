@@ -11,7 +11,7 @@ from simgym.core.errors import SimgymError, unknown
 from simgym.core.text import CHARACTER_LANGUAGES, split_source
 from simgym.data.decoding import clean, read_lines
 from simgym.data.rows import NOT_TEXT, located, place_of
-from simgym.speech.optional import library
+from simgym.runtime.optional import library
 from simgym.speech.timed_words import TimedWord, in_order, regroup
 
 TIME_SUFFIXES = frozenset({".json", ".textgrid", ".ctm"})

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from simgym.runtime.models import loading, model_id
-from simgym.speech.optional import library
+from simgym.runtime.optional import library
 from simgym.speech.recognisers import Transcription
 from simgym.speech.timed_words import TimedWord
 

@@ -5,8 +5,8 @@ import os
 from urllib.parse import urlsplit
 
 from simgym.core.errors import SimgymError
+from simgym.runtime.optional import library
 from simgym.speech.engines.base import Utterance
-from simgym.speech.optional import library
 
 # Not OPENAI_API_KEY: a key for one service must not go to another unasked.
 KEY_VARIABLE = "SIMGYM_TTS_API_KEY"
