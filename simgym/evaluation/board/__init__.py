@@ -1,0 +1,1 @@
+"""The leaderboard: run folders are verified, grouped by what makes them comparable, and ranked."""
