@@ -45,7 +45,7 @@ class Turns:
     def __init__(self, views: Sequence[View], translator: Translator, actions: frozenset[Action] = ALL_ACTIONS) -> None:
         self.views = views
         self.translator = translator
-        self._actions = actions
+        self.actions = actions
         self._guesses: dict[int, Guess] = {}
         self.dictated: dict[int, Move] = {}
         """By row, a move for a trainer to have made, whatever action is given."""
@@ -160,7 +160,7 @@ class Turns:
             raise SimgymError(f"A policy with `writes_text = True` must give a Move for each view, not {given!r:.80}.")
         return [
             (move, None)
-            if move.action in self._actions
+            if move.action in self.actions
             else (Move(Action.WRITE, move.text, final=True) if view.source_ended else READ, move.action)
             for view, move in zip(self.views, listed, strict=True)
         ]
@@ -176,7 +176,7 @@ class Turns:
     def _masks(self) -> np.ndarray:
         self.guesses([row for row in range(len(self)) if self._may_write(row)])
         masks = np.array([self._mask(row) for row in range(len(self))], np.int8).reshape(-1, len(Action))
-        for action in ALL_ACTIONS - self._actions:
+        for action in ALL_ACTIONS - self.actions:
             masks[:, action] = 0
         return masks
 
@@ -207,7 +207,7 @@ class Turns:
 
     def _allowed(self, actions: Sequence[Action]) -> list[bool]:
         self.guesses([row for row, action in enumerate(actions) if action is Action.WRITE and self._may_write(row)])
-        return [action in self._actions and self._mask(row)[action] for row, action in enumerate(actions)]
+        return [action in self.actions and self._mask(row)[action] for row, action in enumerate(actions)]
 
 
 _WRITERS = {

@@ -73,7 +73,8 @@ class Player:
         """The setup, then each trace as it finishes."""
         if job.turn != self._turn:
             self._load(job)
-        batch_size = self.batch_size or (_CPU_BATCH if resolve_device(self.device) == "cpu" else _GPU_BATCH)
+        batch_size = self.batch_size or (writes_text(self._policy) and getattr(self._policy, "batch_size", None))
+        batch_size = batch_size or (_CPU_BATCH if resolve_device(self.device) == "cpu" else _GPU_BATCH)
         yield Setup(self._writer.signature, VERSION, batch_size, is_causal(self._writer))
         if job.sentences:
             yield from rollout(

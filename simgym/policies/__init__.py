@@ -6,7 +6,8 @@ from pathlib import Path
 
 from simgym.core.errors import SimgymError
 from simgym.envs.rollout import Policy
-from simgym.runtime.specs import Registry, call_with_options, parse_spec, source_hash
+from simgym.policies.tuned import Tuned, adapter_hash, is_adapter
+from simgym.runtime.specs import Registry, call_with_options, import_object, parse_spec, source_hash
 
 __all__ = ["POLICIES", "Policy", "load_policy", "policy_signature", "trained_policy"]
 
@@ -23,6 +24,9 @@ POLICIES = Registry(
         "confidence": "simgym.policies.confidence:Confidence",
         "eager": "simgym.policies.eager:Eager",
         "pretrained": "simgym.policies.pretrained:pretrained",
+        "prompted": "simgym.policies.prompted:Prompted",
+        "single-shot": "simgym.policies.single_shot:SingleShot",
+        "simuleval": "simgym.policies.simuleval:SimulEvalAgent",
     },
 )
 
@@ -32,12 +36,11 @@ def load_policy(spec: str | Path | Policy) -> Policy:
     if not isinstance(spec, str | Path):
         return spec
     if trained := trained_policy(spec):
-        from simgym.policies.learned import Learned
-
         path, options = trained
         if "path" in options:
             raise SimgymError(f"In '{spec}', the path comes before the colon, and is no option.")
-        return call_with_options(Learned.load, options, f"policy '{path}'", path=path)
+        load = Tuned if is_adapter(path) else import_object("simgym.policies.learned:Learned.load")
+        return call_with_options(load, options, f"policy '{path}'", path=path)
     policy = POLICIES.build(str(spec))
     if not callable(policy):
         raise SimgymError(f"'{spec}' is not a policy: it must be callable on Turns.")
@@ -51,8 +54,9 @@ def policy_signature(spec: str | Path) -> str:
         from simgym.policies.learned import weights_file
 
         path, options = trained
+        weights = adapter_hash(path) if is_adapter(path) else _hash(weights_file(path))
         listed = ",".join(f"{key}={value}" for key, value in sorted(options.items()))
-        return f"{Path(path).resolve().name}{':' if listed else ''}{listed}@{_hash(weights_file(path))}"
+        return f"{Path(path).resolve().name}{':' if listed else ''}{listed}@{weights}"
     name, _ = parse_spec(spec)
     if name == "pretrained":
         from simgym.policies.learned import weights_file

@@ -1,0 +1,107 @@
+"""An LLM under an adapter from `simgym train sft` or `grpo`. With the prefix layout, this is TransLLaMA."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from simgym.core.actions import Move
+from simgym.core.errors import SimgymError
+from simgym.envs.agents import Stage
+from simgym.envs.turns import Turns, action_set
+from simgym.llm import Backend
+from simgym.llm.dialects import LAYOUTS
+from simgym.policies.agent import Agent
+from simgym.runtime.settings import Settings, validate
+from simgym.runtime.specs import call_with_options, import_object, parse_spec
+
+AGENT_FORMAT = 1
+CARD, ADAPTER, ADAPTER_CONFIG = "agent.json", "adapter_model.safetensors", "adapter_config.json"
+
+
+class Card(Settings):
+    """What playing an adapter needs besides its weights."""
+
+    format: int = AGENT_FORMAT
+    model: str
+    """The base model's hub name, or the full path of its folder."""
+    revision: str
+    source_lang: str
+    lang: str
+    layout: Literal["prefix", "stream", "chat"]
+    actions: str
+    prompt: str = ""
+    """For `chat`: the spec of the prompted agent."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        try:
+            values = dict(json.loads((folder / CARD).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise SimgymError(f"Cannot read {folder / CARD}: {error}.") from None
+        if values.get("format") != AGENT_FORMAT:
+            raise SimgymError(f"{folder / CARD} has format {values.get('format')}, not {AGENT_FORMAT}. Upgrade simgym.")
+        return validate(cls, values, folder / CARD)
+
+    def agent(self, k: int = 1) -> Agent:
+        """Without a backend."""
+        if self.layout != "chat":
+            return Agent(LAYOUTS[self.layout], action_set(self.actions), k)
+        options = parse_spec(self.prompt)[1] | ({"k": str(k)} if k != 1 else {})
+        agent = call_with_options(import_object("simgym.policies.prompted:Prompted"), options, "policy 'prompted'")
+        agent.actions &= action_set(self.actions)
+        return agent
+
+    def check_base(self, name: str, origin: Path) -> None:
+        if name.rpartition("@")[2] != self.revision:
+            raise SimgymError(
+                f"{origin} was trained on {self.model}@{self.revision}, and this is {name}. "
+                "Pass --model with a copy of that model."
+            )
+
+
+class Tuned(Agent):
+    """`k` is TransLLaMA's gate on the start. `--model` may name a copy of the base model, and give its options."""
+
+    def __init__(self, path: str | Path, k: int = 1) -> None:
+        self.path, self.card = Path(path), Card.read(Path(path))
+        bare = self.card.agent(k)
+        super().__init__(bare.dialect, bare.actions, bare.k)
+
+    def __call__(self, turns: Turns) -> list[Move]:
+        trained = self.card.source_lang, self.card.lang
+        for view in turns.views:
+            if (view.source_lang, view.lang) != trained:
+                raise SimgymError(
+                    f"{self.path} was trained for {'-'.join(trained)}, not {view.source_lang}-{view.lang}."
+                )
+        return super().__call__(turns)
+
+    def _load(self, stage: Stage) -> Backend:
+        from simgym.llm.local import LocalBackend
+        from simgym.llm.weights import Precision, load_llm, with_adapter
+
+        def load(name: str, precision: Precision = "auto", batch_size: int | None = None) -> Any:
+            base = load_llm(name, precision, stage.device)
+            self.card.check_base(base.name, self.path)
+            signature = f"{base.name}+{adapter_hash(self.path)}:{base.precision}"
+            return LocalBackend(with_adapter(base.model, self.path), base.tokenizer, signature, batch_size)
+
+        spec = stage.model or self.card.model
+        name, options = (spec, {}) if Path(spec).is_dir() else parse_spec(spec)
+        if name == "endpoint":
+            raise SimgymError(f"{self.path} is an adapter, which needs a local model, not an endpoint.")
+        return call_with_options(load, options, f"language model '{name}'", name=name)
+
+
+def is_adapter(path: str | Path) -> bool:
+    return any(Path(path, name).is_file() for name in (CARD, ADAPTER))
+
+
+def adapter_hash(path: str | Path) -> str:
+    digest = hashlib.sha256(Card.read(Path(path)).model_dump_json(exclude={"model"}).encode())
+    try:
+        with Path(path, ADAPTER).open("rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest()[:12]
+    except OSError as error:
+        raise SimgymError(f"Cannot read {Path(path, ADAPTER)}: {error.strerror}.") from None
