@@ -1,12 +1,8 @@
 """Any COMET model, scored by unbabel-comet itself in a resident subprocess."""
 
-import json
 import os
-import subprocess
-import tempfile
-import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +10,7 @@ from simgym.core.errors import SimgymError
 from simgym.metrics.comet.files import ModelFiles
 from simgym.metrics.comet.tokens import warn_of_cut
 from simgym.metrics.comet.venv import VARIABLE, venv_folder, venv_python
-from simgym.runtime.children import stop_child
+from simgym.runtime.children import Child, WorkerEndedError, WorkerError
 from simgym.runtime.devices import resolve_device
 from simgym.runtime.memo import Memo
 
@@ -60,8 +56,8 @@ class CometWorker:
         files = ModelFiles(model)
         self._arguments = (str(files.checkpoint), device, str(batch_size))
         with files.loading("The worker reads only complete checkpoints of unbabel-comet's own classes."):
-            self._process: _Process | None = _Process(self._arguments)
-        loaded = self._process.loaded
+            self._process: Child | None = _start(self._arguments)
+        loaded = self._process.greeting
         self.needs_reference: bool = loaded["takes_reference"] if reference is None else reference
         if not loaded["requires_reference"] <= self.needs_reference <= loaded["takes_reference"]:
             self.close()
@@ -83,7 +79,7 @@ class CometWorker:
     @property
     def pid(self) -> int | None:
         """The worker's process id, while there is one."""
-        return self._process.pid if self._process else None
+        return self._process.pid if self._process and self._process.running else None
 
     def close(self) -> None:
         """End the worker and free its memory. Scoring again starts another."""
@@ -94,74 +90,37 @@ class CometWorker:
     def _compute(self, triples: Sequence[Triple]) -> list[float]:
         keys = ("src", "mt", "ref") if self.needs_reference else ("src", "mt")
         try:
-            if self._process is None or self._process.parent != os.getpid():
-                self._process = _Process(self._arguments)
-            answer = self._process.ask([dict(zip(keys, triple, strict=False)) for triple in triples])
-        except BaseException as error:
-            # After an interrupt, a late answer would be taken for that of the next request.
-            self.close()
-            if isinstance(error, _WorkerError):
-                raise SimgymError(f"The COMET worker failed: {error}") from None
-            raise
+            if self._process is None or not self._process.running:
+                self._process = _start(self._arguments)
+            with _with_advice():
+                answer = self._process.ask([dict(zip(keys, triple, strict=False)) for triple in triples])
+        except WorkerError as error:
+            raise SimgymError(f"The COMET worker failed: {error}") from None
         if answer["cut"]:
             warn_of_cut(answer["cut"], answer["limit"])
         return list(answer["scores"])
 
 
-class _WorkerError(Exception):
-    """What went wrong inside the worker."""
-
-
-class _Process:
+def _start(arguments: Sequence[str]) -> Child:
     """A running `serve.py` that has loaded its model."""
+    _require_venv()
+    env = {key: value for key, value in os.environ.items() if not key.startswith(_JOB_VARIABLES)}
+    with _with_advice():
+        return Child("The COMET worker", [venv_python(), "-I", Path(__file__).with_name("serve.py"), *arguments], env)
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        _require_venv()
-        # A file, because a pipe that nobody reads fills up and stalls the worker.
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._child = subprocess.Popen(
-            [venv_python(), "-I", Path(__file__).with_name("serve.py"), *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env={key: value for key, value in os.environ.items() if not key.startswith(_JOB_VARIABLES)},
-        )
-        self.pid, self.parent = self._child.pid, os.getpid()
-        self.stop = weakref.finalize(self, stop_child, self._child, self._log, self.parent)
-        try:
-            self.loaded = self._answer()
-        except BaseException:
-            self.stop()
+
+@contextmanager
+def _with_advice() -> Iterator[None]:
+    try:
+        yield
+    except WorkerError as error:
+        if not str(error).startswith(("ModuleNotFoundError", "ImportError")):
             raise
-
-    def ask(self, samples: list[dict[str, str]]) -> dict[str, Any]:
-        assert self._child.stdin
-        # A dead worker shows as the end of its answers.
-        with suppress(OSError):
-            self._child.stdin.write(json.dumps(samples).encode() + b"\n")
-            self._child.stdin.flush()
-        return self._answer()
-
-    def _answer(self) -> dict[str, Any]:
-        assert self._child.stdout
-        line = self._child.stdout.readline()
-        if not line.endswith(b"\n"):
-            raise SimgymError(self._obituary())
-        answer = json.loads(line)
-        if answer.get("error", "").startswith(("ModuleNotFoundError", "ImportError")):
-            raise SimgymError(f"The venv {venv_folder()} is incomplete ({answer['error']}). Run `simgym comet setup`.")
-        if "error" in answer:
-            raise _WorkerError(answer["error"])
-        return answer
-
-    def _obituary(self) -> str:
-        code = self._child.wait()
-        if code < 0:
-            hint = " If memory ran out, lower its batch_size or take a smaller model." if code == -9 else ""
-            return f"The COMET worker was killed by signal {-code}.{hint}"
-        self._log.seek(0)
-        last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"The COMET worker ended with exit code {code}{': ' if last else ''}{last}. Try `simgym comet setup`."
+        raise SimgymError(f"The venv {venv_folder()} is incomplete ({error}). Run `simgym comet setup`.") from None
+    except WorkerEndedError as error:
+        if error.code == -9:
+            raise SimgymError(f"{error} If memory ran out, lower its batch_size or take a smaller model.") from None
+        raise SimgymError(f"{error}{' Try `simgym comet setup`.' if error.code >= 0 else ''}") from None
 
 
 def _require_venv() -> None:

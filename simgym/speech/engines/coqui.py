@@ -1,20 +1,14 @@
 """Coqui TTS, for Tacotron 2. Its torchaudio does not load beside our torch, so it runs in a venv of its own."""
 
 import base64
-import json
 import os
-import subprocess
-import tempfile
-import weakref
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from simgym.core.errors import SimgymError
 from simgym.core.text import CHARACTER_LANGUAGES, SENTENCE_MARKS
-from simgym.runtime.children import stop_child
+from simgym.runtime.children import Child, WorkerError, python_of
 from simgym.runtime.home import home
 from simgym.speech.engines.base import Utterance
 
@@ -37,7 +31,7 @@ class Coqui:
 
     def __init__(self, model: str = "", speaker: str = "", language: str = "", device: str = "auto") -> None:
         self._venv = Path(os.environ.get(VENV_VARIABLE) or home() / "coqui-venv").expanduser().absolute()
-        self._python = self._venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        self._python = python_of(self._venv)
         if not self._python.exists():
             raise SimgymError(
                 f"The speech engine coqui is not installed: there is no venv at {self._venv}. Run `python -m venv "
@@ -45,8 +39,8 @@ class Coqui:
             )
         self._model = model
         self._options = {"speaker": speaker or None, "language": language or None, "device": device}
-        self._child: subprocess.Popen[bytes] | None = None
-        self._version = self._start()
+        self._child = self._start()
+        self._version = self._child.greeting["version"]
         self._name(model)
 
     @property
@@ -60,54 +54,26 @@ class Coqui:
             raise SimgymError(f"No Tacotron 2 voice is known for '{lang}'. Name a model, as coqui:model=NAME.")
         if text[-1:] not in SENTENCE_MARKS:  # Without a full stop, Tacotron does not know when to stop.
             text += "。" if lang in CHARACTER_LANGUAGES else "."
-        if self._child is None:
-            self._start()
+        if not self._child.running:
+            self._child = self._start()
         self._name(model)
-        answer = self._ask({"model": model, "text": text, **self._options})
+        try:
+            answer = self._child.ask({"model": model, "text": text, **self._options})
+        except WorkerError as error:
+            raise SimgymError(f"Coqui TTS failed with {model}: {error}") from None
         return Utterance(np.frombuffer(base64.b64decode(answer["samples"]), "<f4"), answer["rate"])
 
     def close(self) -> None:
         """End the worker and free its memory. Speaking again starts another."""
-        self._stop()
-        self._child = None
+        self._child.stop()
 
     def _name(self, model: str) -> None:
         named = {"model": model, "speaker": self._options["speaker"], "language": self._options["language"]}
         listed = ",".join(f"{key}={value}" for key, value in named.items() if value)
         self.signature = f"coqui@{self._version}:{listed}".rstrip(":")
 
-    def _start(self) -> str:
-        # A file, because a pipe that nobody reads fills up and stalls the worker.
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [str(self._python), "-I", str(Path(__file__).with_name("coqui_worker.py"))]
+    def _start(self) -> Child:
         try:
-            self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log)
-        except OSError as error:
-            raise SimgymError(f"Cannot run {self._python}: {error.strerror}.") from None
-        self._stop = weakref.finalize(self, stop_child, self._child, self._log, os.getpid())
-        return self._ask(None)["version"]
-
-    def _ask(self, request: dict[str, Any] | None) -> dict[str, Any]:
-        child = self._child
-        assert child and child.stdin and child.stdout
-        try:
-            if request:
-                with suppress(OSError):  # A dead worker shows as the end of its answers.
-                    child.stdin.write(json.dumps(request).encode() + b"\n")
-                    child.stdin.flush()
-            if not (line := child.stdout.readline()).endswith(b"\n"):
-                code = child.wait()
-                self._log.seek(0)
-                last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                how = f"was killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
-                raise SimgymError(f"The Coqui worker {how}{': ' if last else '.'}{last}")
-            answer = json.loads(line)
-            if "error" in answer and not request:
-                raise SimgymError(f"Coqui TTS does not load in {self._venv} ({answer['error']}). Run {self._install}.")
-            if "error" in answer and request:
-                raise SimgymError(f"Coqui TTS failed with {request['model']}: {answer['error']}")
-        except BaseException:
-            # After an interrupt, a late answer would be taken for that of the next request.
-            self.close()
-            raise
-        return answer
+            return Child("The Coqui worker", [self._python, "-I", Path(__file__).with_name("coqui_worker.py")])
+        except WorkerError as error:
+            raise SimgymError(f"Coqui TTS does not load in {self._venv} ({error}). Run {self._install}.") from None
