@@ -1,6 +1,8 @@
 """The lines of a SimulEval or OmniSTEval log, each checked on its own."""
 
 import json
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from simgym.core.errors import SimgymError
 from simgym.data.decoding import read_lines
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _RESEGMENTED_KEYS = {"emission_cu", "segid", "time_to_recording_end"}
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 # A day and a half in milliseconds. The bound keeps a damaged number from filling memory with ATD's source tokens.
@@ -26,10 +29,11 @@ class Entry(BaseModel):
     reference: _Text = ""
     source: _Text | list[Any] = ""
     """The text, or lines that describe an audio file."""
-    source_length: _Time = Field(gt=0)
+    source_length: _Time = Field(gt=1e-3)
     delays: _Times = Field((), validation_alias=AliasChoices("delays", "emission_cu"))
     elapsed: _Times = Field((), validation_alias=AliasChoices("elapsed", "emission_ca"))
     time_to_recording_end: _Time | None = None
+    causal: bool = True
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -58,8 +62,10 @@ def read_entries(path: Path) -> list[Entry]:
 def _entry(line: str, number: int) -> Entry:
     try:
         record = json.loads(line, object_pairs_hook=_without_repeats)
-    except (json.JSONDecodeError, RecursionError) as error:
-        cause = getattr(error, "msg", "nested too deeply")
+    except SimgymError:
+        raise
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "nested too deeply" if isinstance(error, RecursionError) else "a huge number")
         raise SimgymError(f"this is not valid JSON ({cause}). A log holds one whole object on each line.") from None
     if not isinstance(record, dict) or "prediction" not in record:
         raise SimgymError(
@@ -73,14 +79,17 @@ def _entry(line: str, number: int) -> Entry:
         entry = Entry.model_validate({**record, "line": number, "resegmented": bool(_RESEGMENTED_KEYS & set(record))})
     except ValidationError as error:
         first = error.errors()[0]
-        raise SimgymError(f"'{first['loc'][0]}': {first['msg']}.") from None
+        raise SimgymError(f"'{next(iter(first['loc']), 'a key')}': {first['msg']}.") from None
+    # JSON can spell half a character, which no file can hold.
+    if _SURROGATE.search(f"{entry.prediction}{entry.reference}{entry.source}{entry.index}"):
+        raise SimgymError("its text holds half of a surrogate pair, which is no character.")
     if entry.prediction.strip() and not entry.delays:
         raise SimgymError("the prediction has no 'delays' (or 'emission_cu').")
     return entry
 
 
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    names = [name for name, _ in members]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise SimgymError(f"the key '{repeated}' is given twice.")
+    for name, count in Counter(name for name, _ in members).items():
+        if count > 1:
+            raise SimgymError(f"the key {name!a} is given twice.")
     return dict(members)

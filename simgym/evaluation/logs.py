@@ -20,6 +20,7 @@ from simgym.metrics.scorers import UNDETERMINED
 _AUDIO = re.compile(r"\.(wav|flac|mp3|mp4|m4a|ogg|opus)(:\d+:\d+)?$", re.IGNORECASE)
 _KANA = re.compile("[\u3041-\u30fa]")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
+_MOST_WORDS = 1e6  # ATD keeps a number for each.
 _LANGUAGE_KEYS = ("target_lang", "target_language", "tgt_lang", "lang")
 
 
@@ -38,6 +39,8 @@ class Log:
     delays: tuple[Delays, ...]
     notes: tuple[str, ...]
     """What was inferred, for the report to say."""
+    causal: bool = True
+    """False if `simgym export` marked the log so."""
 
 
 def read_log(path: str | Path, *, lang: str | None = None, source_type: str | None = None) -> Log:
@@ -45,9 +48,9 @@ def read_log(path: str | Path, *, lang: str | None = None, source_type: str | No
     path = Path(path)
     entries = read_entries(path)
     config = _read_config(path.with_name("config.yaml"))
-    if config.get("target_type", "text") != "text":
-        raise SimgymError(f"{path}: its config.yaml says that the target is speech. Only text can be scored.")
-    notes = []
+    # The config's target_type is not read: SimulEval 1.1.4 writes the source's type there. The lines show speech.
+    causal = all(entry.causal for entry in entries)
+    notes = [] if causal else ["Not causal: the log is of a run that used words before they had been heard."]
     lang = language(lang) if lang else _configured_language(config, path.with_name("config.yaml"))
     if lang is None:
         lang = _language_by_script([entry.reference or entry.prediction for entry in entries])
@@ -76,6 +79,7 @@ def read_log(path: str | Path, *, lang: str | None = None, source_type: str | No
         tuple(entry.reference for entry in entries),
         tuple(_delays(entry, unit, source_type, path, resegmented=resegmented, timed=timed) for entry in entries),
         tuple(notes),
+        causal,
     )
 
 
@@ -86,6 +90,8 @@ def _delays(entry: Entry, unit: str, source_type: str, path: Path, *, resegmente
         raise SimgymError(
             f"{path}, line {entry.line}: there are {len(entry.elapsed)} elapsed times for {len(entry.delays)} delays."
         )
+    if source_type == "text" and entry.source_length > _MOST_WORDS:
+        raise SimgymError(f"{path}, line {entry.line}: a source of {entry.source_length:g} words? Is it milliseconds?")
     end = math.inf if entry.time_to_recording_end is None else entry.time_to_recording_end
     return Delays(
         entry.delays,
@@ -103,7 +109,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         return {}
     try:
         config = yaml.load("\n".join(read_lines(path, ())), Loader=yaml.BaseLoader)  # All strings: `no` is Norwegian.
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise SimgymError(f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML.") from None
     return (

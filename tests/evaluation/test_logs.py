@@ -2,6 +2,8 @@ import csv
 import json
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 from simgym.core.errors import SimgymError
@@ -152,3 +154,47 @@ def test_an_empty_log_is_refused(write):
 def test_entries_come_in_the_order_of_their_index(write):
     log = read_log(write(TEXT | {"index": 10, "reference": "later"}, TEXT | {"index": 2, "reference": "earlier"}))
     assert log.references == ("earlier", "later")
+
+
+def test_simulevals_config_calls_the_target_speech_when_the_source_is(write, tmp_path):
+    (tmp_path / "config.yaml").write_text("source_type: speech\ntarget_type: speech\n")
+    assert read_log(write(SPEECH)).hypotheses == (SPEECH["prediction"],)
+
+
+_TEXTS = st.text(st.sampled_from([*"a ,语\n\x00\u2028", "\ud800"]), max_size=8)
+_NUMBERS = st.sampled_from([0, 1, 4, -1, 2.5, 2000, 1e-320, 1e300, 10**400, float("nan")])
+_VALUES = st.recursive(
+    st.none() | st.booleans() | _NUMBERS | _TEXTS,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(_TEXTS, inner, max_size=2),
+    max_leaves=5,
+)
+_KEYS = st.sampled_from([*TEXT, "index", "emission_cu", "emission_ca", "time_to_recording_end", "causal", "\ud800"])
+_DAMAGED_LINES = st.builds(
+    lambda record, changes, lost: json.dumps({key: value for key, value in (record | changes).items() if key != lost}),
+    st.sampled_from([TEXT, SPEECH, TEXT | NOTHING]),
+    st.dictionaries(_KEYS, _VALUES | st.lists(_NUMBERS, min_size=4, max_size=4), max_size=2),
+    st.none() | _KEYS,
+)
+_CONFIGS = st.sampled_from(
+    ["", "source_type: text", "source_type: speech\nlang: zh", "source_type: [a]", "lang: {a: b}", "? [a]\n: b", "*a"]
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(_DAMAGED_LINES.map(str.encode), min_size=1, max_size=2).map(b"\n".join) | st.binary(), _CONFIGS)
+@example(b'{"prediction": "", "source_length": ' + b"9" * 5000 + b"}", "")
+@example(b"[" * 100_000, "")
+@example(json.dumps(TEXT).encode(), "[" * 600)
+@example(json.dumps(TEXT | {"source_length": 1e8, "delays": [1e8] * 4}).encode(), "source_type: text")
+@example(json.dumps(SPEECH | {"source_length": 1e-320}).encode(), "")
+def test_any_input_gives_a_report_or_a_message(tmp_path_factory, content, config):
+    (folder := tmp_path_factory.getbasetemp() / "any-log").mkdir(exist_ok=True)
+    (folder / "instances.log").write_bytes(content)
+    (folder / "config.yaml").write_text(config)
+    try:
+        log = read_log(folder / "instances.log")
+    except SimgymError as error:
+        assert str(folder) in str(error)
+    else:
+        json.dumps([log.sources, log.hypotheses, log.references], ensure_ascii=False).encode()
+        assert json.loads(json.dumps(log_report(log, ter=False), allow_nan=False))["sentences"] == len(log.delays)
