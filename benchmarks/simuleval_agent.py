@@ -1,9 +1,11 @@
-"""Wait-3 on t5-small as a SimulEval agent, through `generate`. It runs in SimulEval's own venv.
+"""Wait-k on t5-small as one would write it for SimulEval, with no simgym in it: the other side of the speed benchmark.
 
 It follows the same rules as simgym's wait-k, and `generate` stops at the end of each word, so it does no needless work.
+It also serves as an outside agent: `simgym eval --policy simuleval:agent=benchmarks/simuleval_agent.py,wait-k=3`.
+To run simgym's own policies in SimulEval, see docs/exchange.md.
 """
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import torch
@@ -11,7 +13,6 @@ from simuleval.agents import ReadAction, TextToTextAgent, WriteAction
 from simuleval.utils import entrypoint
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-K = 3
 MARKS = ",.;:!?"
 
 
@@ -26,6 +27,10 @@ class WaitK(TextToTextAgent):
         self.inner = [token for token in inner if token != self.tokenizer.eos_token_id]
         super().__init__(args)
 
+    @staticmethod
+    def add_args(parser: ArgumentParser) -> None:
+        parser.add_argument("--wait-k", type=int, default=3)
+
     def reset(self) -> None:
         super().reset()
         self.output = ""
@@ -34,7 +39,7 @@ class WaitK(TextToTextAgent):
         if self.states.source_finished:
             return WriteAction(self.more(to_the_end=True).strip(), finished=True)
         before = len(self.output)
-        while len(self.states.source) - len(self.output.split()) >= K:
+        while len(self.states.source) - len(self.output.split()) >= self.args.wait_k:
             if not (word := self.more(to_the_end=False).rstrip(MARKS + " ")):
                 break
             self.output += word

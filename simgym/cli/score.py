@@ -63,12 +63,12 @@ def score(
         return (scorers, []) if quality or all(map(str.strip, references)) else reference_free(scorers)
 
     if not hallucination:
-        _refuse({"--aligner": aligner}, "is for --hallucination")
+        refuse({"--aligner": aligner}, "is for --hallucination")
     path = rescoring.find_stored(run_or_log.expanduser())
     # A user's scorer or reward may print.
     with redirect_stdout(sys.stderr):
         if rescoring.holds_traces(path):
-            _refuse({"--source-type": source_type, "--source": source}, f"is for logs, and {path} holds traces")
+            refuse({"--source-type": source_type, "--source": source}, f"is for logs, and {path} holds traces")
             traces = read_traces(path)
             check_traces(traces, path)
             target = traces[0].sentence.lang
@@ -89,7 +89,7 @@ def score(
         else:
             log = read_log(path, lang=lang, source_type=source_type)
             for_traces = {"--reward": reward, "--clock": clock, "--hallucination": hallucination or None}
-            _refuse(for_traces, f"needs the moves of simgym's traces, and {path} is a log")
+            refuse(for_traces, f"needs the moves of simgym's traces, and {path} is a log")
             log = rescoring.with_sources(log, source) if source else log
             scorers, notes = usable(load(quality, log.lang), log.references)
             result = rescoring.log_report(log, scorers, lowercase=lowercase, length=al_length, ter=ter)
@@ -112,7 +112,7 @@ def _add_rates(result: dict[str, Any], rates: Mapping[str, float | None], aligne
         )
 
 
-def _refuse(given: Mapping[str, object], reason: str) -> None:
+def refuse(given: Mapping[str, object], reason: str) -> None:
     for option, value in given.items():
         if value is not None:
             raise SimgymError(f"{option} {reason}.")
