@@ -187,7 +187,7 @@ def test_a_run_resumes_and_holds_no_key(server, run, tmp_path, caplog):
     resumed = run(server.spec)
     assert list(map(cue_of, server.seen)) == ["every", "model", "twice. [END]"]
     scores = json.loads(resumed.out)
-    assert (scores["masked"], scores["quality"]["chrf"]) == (0, 100)
+    assert (scores["masked"], scores["chrf"]) == (0, 100)
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"Your key is [key]" in stored and KEY.encode() not in stored
     assert KEY not in failed.err + resumed.out + resumed.err + caplog.text
