@@ -19,6 +19,12 @@ Workers = Annotated[
     int | None, Option(min=1, help="Processes to play in, through Ray. With --ray the default is one a GPU, or a node.")
 ]
 RayAddress = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="A Ray cluster: HOST:PORT, or auto.")]
+System = Annotated[
+    str | None, Option(help="The name on a leaderboard, where runs that share it form a curve. Default: the policy's.")
+]
+TrainingSeed = Annotated[
+    int | None, Option(help="For a leaderboard's spread over seeds. Default: a trained folder's own.")
+]
 
 
 def evaluate(
@@ -41,6 +47,8 @@ def evaluate(
     overwrite: options.Overwrite = False,
     workers: Workers = None,
     ray: RayAddress = None,
+    system: System = None,
+    training_seed: TrainingSeed = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a policy over a corpus, and write its traces and scores. The same command resumes."""
@@ -68,6 +76,8 @@ def evaluate(
             overwrite=overwrite,
             workers=workers,
             ray=ray,
+            system=system,
+            training_seed=training_seed,
             progress=True,
             command=["simgym", *sys.argv[1:]],
         )

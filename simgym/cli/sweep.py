@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import BatchSize, RayAddress, Reward, Workers, output_to_stderr
+from simgym.cli.eval import BatchSize, RayAddress, Reward, System, TrainingSeed, Workers, output_to_stderr
 
 Policies = Annotated[
     list[str], Option("--policy", help="A policy, or a range such as wait-k:k=1..9 or 'wait-k:k=1|3|8'. Repeatable.")
@@ -39,6 +39,8 @@ def sweep(
     overwrite: options.Overwrite = False,
     workers: Workers = None,
     ray: RayAddress = None,
+    system: System = None,
+    training_seed: TrainingSeed = None,
     as_json: options.Json = False,
 ) -> None:
     """Evaluate several policies with one loaded model, and print one table. The same command resumes."""
@@ -65,6 +67,8 @@ def sweep(
             overwrite=overwrite,
             workers=workers,
             ray=ray,
+            system=system,
+            training_seed=training_seed,
             progress=True,
             command=["simgym", *sys.argv[1:]],
         )

@@ -37,6 +37,9 @@ class Options:
     overwrite: bool = False
     workers: int | None = None
     ray: str | None = None
+    system: str | None = None
+    """The name on a leaderboard. Runs that share it form one curve."""
+    training_seed: int | None = None
     progress: bool = False
     """Draw a bar on standard error."""
     command: Sequence[str] = ()
@@ -45,6 +48,11 @@ class Options:
     def __post_init__(self) -> None:
         if self.batch_size is not None and (not isinstance(self.batch_size, int) or self.batch_size < 1):
             raise SimgymError(f"The batch size must be a whole number from 1 up, not {self.batch_size!r}.")
+
+    def labels(self) -> dict[str, Any]:
+        """What the user has said of the run's place on a leaderboard."""
+        given = {"system": self.system, "seed": self.training_seed}
+        return {key: value for key, value in given.items() if value not in (None, "")}
 
     def chosen_translator(self, source_lang: str, lang: str) -> Any:
         preset = load_preset(self.preset)

@@ -3,19 +3,27 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
+from simgym.core.actions import Action
 from simgym.core.clock import Clock
 from simgym.core.episode import Episode
 from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
-from simgym.core.trace import Step
-from simgym.envs.turns import Turns
+from simgym.core.trace import Step, Trace
+from simgym.envs.agents import NoTranslator, Stage, prepare, writes_text
+from simgym.envs.turns import ALL_ACTIONS, Turns
 from simgym.policies import Policy, load_policy
+from simgym.translators import load_translator
 from simgym.translators.base import Translator
 
 _BATCH = 64
 _ADDED_WORD_S = 0.4
+
+
+class Unrepeatable(SimgymError):
+    """The policy does not make the same moves twice, so the test cannot judge it."""
 
 
 class Peek(NamedTuple):
@@ -32,9 +40,11 @@ class Peek(NamedTuple):
 def unread_words_test(
     policy: str | Policy,
     sentences: Iterable[Sentence],
-    translator: Translator,
+    translator: Translator | None = None,
     *,
     clock: Clock | None = None,
+    actions: frozenset[Action] = ALL_ACTIONS,
+    stage: Stage | None = None,
     seed: int = 0,
 ) -> list[Peek]:
     """Every case in which `policy`, a spec or an object, reacted to the future. An empty list is a pass.
@@ -42,20 +52,23 @@ def unread_words_test(
     After each word but the last, a sentence is changed in two ways: other unread words at the same times, and another
     number of them. Each gets another reference. No move up to that point may change, in its action, text or span.
     A policy or translator with `causal = False` gets its whole sentences as usual, so it fails if it uses them.
+
+    Without `translator`, `stage` says which to load: by default the `lite` preset's. An agent needs none. It is
+    prepared on `stage`, unless `translator` is what `simgym.envs.agents.prepare` has already returned for it.
     """
     player, originals = load_policy(policy), [sentence for sentence in sentences if len(sentence.words) > 1]
     if not originals:
         raise SimgymError("The unread-words test needs a sentence of two words or more.")
     if clock is not None and clock.computation_aware:
         raise SimgymError("The unread-words test needs a clock that repeats, not a computation-aware one.")
+    writer = _writer(player, translator, originals[0], stage or Stage())
 
     def play(cases: Sequence[tuple[Sentence, int]]) -> list[list[Step]]:
-        batches = (cases[start : start + _BATCH] for start in range(0, len(cases), _BATCH))
-        return [steps for batch in batches for steps in _steps_until(player, batch, translator, clock)]
+        return _steps_until(player, [(Episode(sentence, clock), heard) for sentence, heard in cases], writer, actions)
 
     whole = [(sentence, len(sentence.words) - 1) for sentence in originals]
     if (played := play(whole)) != play(whole[::-1])[::-1]:
-        raise SimgymError(
+        raise Unrepeatable(
             "The policy acts differently on the same sentence, so the unread-words test cannot judge it. "
             "Decide each row from its own view, and seed any chance from that view."
         )
@@ -74,20 +87,48 @@ def unread_words_test(
     return peeks
 
 
+def played_otherwise(
+    policy: Policy, traces: Sequence[Trace], translator: Translator, actions: frozenset[Action] = ALL_ACTIONS
+) -> list[Trace]:
+    """The traces whose moves `policy` does not make again. A test of a policy says nothing of those."""
+    episodes = [(Episode(one.sentence, one.clock, one.busy_at_start_s), len(one.sentence.words)) for one in traces]
+    return [
+        trace
+        for trace, steps in zip(traces, _steps_until(policy, episodes, translator, actions), strict=True)
+        if [step.move for step in steps] != [step.move for step in trace.steps]
+    ]
+
+
+def _writer(policy: Policy, translator: Translator | None, sentence: Sentence, stage: Stage) -> Translator:
+    if writes_text(policy):
+        return translator if isinstance(translator, NoTranslator) else prepare(policy, stage)
+    if translator is not None:
+        return translator
+    return load_translator(
+        stage.model,
+        lang=sentence.lang,
+        source_lang=sentence.source_lang,
+        preset=stage.preset,
+        device=stage.device,
+        cache=stage.cache,
+    )
+
+
 def _steps_until(
-    policy: Policy, cases: Sequence[tuple[Sentence, int]], translator: Translator, clock: Clock | None
+    policy: Policy, cases: Sequence[tuple[Episode, int]], translator: Translator, actions: frozenset[Action]
 ) -> list[list[Step]]:
-    """The steps on each sentence before the READ that would go past the given number of words."""
-    playing = {at: Episode(sentence, clock) for at, (sentence, _) in enumerate(cases)}
+    """The steps of each episode, up to its end or to the READ that would go past the given number of words."""
+    waiting = enumerate(episode for episode, _ in cases)
+    playing: dict[int, Episode] = {}
     steps: list[list[Step]] = [[] for _ in cases]
-    while playing:
-        turns = Turns.of(playing.values(), translator, policy=policy)
+    while playing := playing or dict(islice(waiting, _BATCH)):
+        turns = Turns.of(playing.values(), translator, actions, policy)
         for (at, episode), (move, asked) in zip(list(playing.items()), turns.moves(policy(turns)), strict=True):
             step = episode.apply(move, asked=asked)
-            if step.heard > cases[at][1]:
-                del playing[at]
-            else:
+            if step.heard <= cases[at][1]:
                 steps[at].append(step)
+            if step.heard > cases[at][1] or episode.done:
+                del playing[at]
     return steps
 
 

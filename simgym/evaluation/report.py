@@ -23,7 +23,7 @@ _KEYS = (
     *("sentences", "empty", "bleu", "chrf", "ter", "quality", "scorers", "al_sec", "lag_s", "latency_unit", *NAMES),
     *("yaal_undefined", "with_compute", "seconds", "seconds_with_compute", "actions", "masked", "notes", "signature"),
 )
-_RESERVED = {*_KEYS, "reward", "reward_parts", "backlog"}
+RESERVED_KEYS = {*_KEYS, "reward", "reward_parts", "backlog"}
 _NOT_CAUSAL = (
     "Not causal: the policy, the translator or the clock uses words before they have been heard. "
     "No live system can be compared with these scores."
@@ -137,7 +137,7 @@ def add_quality(
         if isinstance(inner := getattr(scorer, "inner", scorer), Bleu | Chrf):
             score, signed = inner.corpus(hypotheses, references)
         name, copy = scorer.name, 1
-        taken = {*_RESERVED, *result, *result["signature"]}
+        taken = {*RESERVED_KEYS, *result, *result["signature"]}
         # A scorer shares a key only with the equal corpus score: two closures of one function have one signature.
         while name in taken and (name in result["scorers"] or result["signature"].get(name) != signed):
             copy += 1

@@ -11,13 +11,14 @@ from typing import Any
 from simgym.core.clock import Clock
 from simgym.core.episode import replay
 from simgym.core.errors import SimgymError
+from simgym.core.limits import read_bounded
 from simgym.core.talk import carries_queue, replay_talks
 from simgym.core.trace import Trace
 from simgym.data.decoding import read_lines
 from simgym.envs.talk_reward import talk_reward
 from simgym.evaluation.logs import Log
 from simgym.evaluation.report import add_latency, add_quality, new_report
-from simgym.evaluation.run_folder import JOURNAL, RUN, TRACES
+from simgym.evaluation.run_folder import JOURNAL, RUN, TRACES, marked_non_causal
 from simgym.evaluation.talks import played_talks
 from simgym.metrics import Scorer
 from simgym.metrics.delays import Length
@@ -70,8 +71,9 @@ def holds_traces(path: Path) -> bool:
 
 def stored_run(traces_path: Path) -> StoredRun:
     path = traces_path.with_name(RUN)
+    mark = {"causal": False} if marked_non_causal(read_bounded(traces_path)) else {}
     if traces_path.name != TRACES or not path.exists():
-        return StoredRun({}, (), path)
+        return StoredRun(mark, (), path)
     try:
         stored = json.loads("\n".join(read_lines(path, ())))
         signed = stored["signature"]
@@ -79,7 +81,7 @@ def stored_run(traces_path: Path) -> StoredRun:
         if "causal" in signed:
             signature["causal"] = signed["causal"] is True
         quality = stored.get("settings", {}).get("quality") or []
-        return StoredRun(signature, [str(spec) for spec in quality], path)
+        return StoredRun(signature | mark, [str(spec) for spec in quality], path)
     except (json.JSONDecodeError, TypeError, KeyError, AttributeError):
         raise SimgymError(f"{path} is damaged. Move it away to score the traces without it.") from None
 

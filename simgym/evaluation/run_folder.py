@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,6 +21,8 @@ RUN_FORMAT = 1
 RUN, JOURNAL, TRACES, SCORES = "run.json", "journal.jsonl", "traces.jsonl", "scores.json"
 _SYNC_EVERY_S = 1.0
 _SCORING = ("quality", "reward")
+# Inside a JSON string a quote is escaped, so only a key can match.
+_NOT_CAUSAL = re.compile(rb'"causal"\s*:\s*false')
 
 _log = logging.getLogger("simgym")
 
@@ -36,6 +39,7 @@ class RunFolder:
         self._overwrite = overwrite
         self._journal: int | None = None
         self._synced_at = 0.0
+        self._causal = True
 
     def check(self, description: Mapping[str, Any]) -> None:
         """Refuse now what `open` would refuse, as far as `description` is known. Nothing is made or changed."""
@@ -59,6 +63,7 @@ class RunFolder:
                 for name in (SCORES, TRACES, JOURNAL) if self._overwrite else ():
                     (self.path / name).unlink(missing_ok=True)
             write_atomically(self.path / RUN, _json({"kind": "eval", "format": RUN_FORMAT, **description}))
+            self._causal = description["signature"].get("causal", True)
             try:
                 yield
             finally:
@@ -85,7 +90,7 @@ class RunFolder:
 
     def add(self, trace: Trace) -> None:
         """Once this returns, the trace survives the death of the process."""
-        line = memoryview(_line(trace))
+        line = memoryview(self._line(trace))
         with writing_to(self.path, " The finished sentences are kept: the same command resumes."):
             if self._journal is None:
                 self._journal = self._open_journal()
@@ -102,7 +107,7 @@ class RunFolder:
         with writing_to(self.path, " The finished sentences are kept: the same command resumes."):
             try:
                 with scratch.open("wb") as file:
-                    file.writelines(map(_line, traces))
+                    file.writelines(map(self._line, traces))
                     file.flush()
                     os.fsync(file.fileno())
                 scratch.replace(self.path / TRACES)
@@ -112,6 +117,9 @@ class RunFolder:
 
     def store_scores(self, scores: Mapping[str, Any]) -> None:
         write_atomically(self.path / SCORES, _json(scores))
+
+    def _line(self, trace: Trace) -> bytes:
+        return (trace_line(trace, self._causal) + "\n").encode()
 
     def _open_journal(self) -> int:
         path = self.path / JOURNAL
@@ -182,8 +190,14 @@ class RunFolder:
         return stored if ours and all(isinstance(stored.get(key), dict) for key in ("signature", "settings")) else None
 
 
-def _line(trace: Trace) -> bytes:
-    return (dumps(trace) + "\n").encode()
+def trace_line(trace: Trace, causal: bool) -> str:
+    """Each line of a run that is not causal says so, since lines get copied without `run.json`."""
+    return dumps(trace) if causal else dumps(trace).removesuffix("}") + ', "causal": false}'
+
+
+def marked_non_causal(traces: bytes) -> bool:
+    """Whether any line of a trace file comes from a run that was not causal."""
+    return _NOT_CAUSAL.search(traces) is not None
 
 
 def _parse(line: bytes) -> Trace | None:

@@ -1,6 +1,5 @@
 """Evaluating policies: check the input, play what is not yet played, and score it."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +27,7 @@ from simgym.evaluation.report import reference_free, report
 from simgym.evaluation.rescoring import add_reward
 from simgym.evaluation.run_folder import RunFolder
 from simgym.evaluation.talks import remainder, unbroken
+from simgym.evaluation.training_record import training_record
 from simgym.metrics import Scorer, load_scorer
 from simgym.policies import load_policy, policy_signature, trained_policy
 from simgym.policies.learned import weights_file
@@ -78,6 +78,13 @@ def evaluate_each(runs: Sequence[tuple[Any, str | Path | None]], data: Any, opti
             yield bench.run(entry, workers)
 
 
+def signed_policy(spec: str, policy: object) -> str:
+    """How a run's signature names `policy`, which was loaded from `spec`."""
+    own = getattr(policy, "signature", None)
+    # Its own can tell what the hash of its code cannot, such as the weights that it reads.
+    return policy_signature(spec) + (f" ({own})" if isinstance(own, str) else "")
+
+
 @dataclass(frozen=True)
 class _Entry:
     job: Job
@@ -115,12 +122,9 @@ class _Bench:
     def enter(self, turn: int, policy: Any, out: str | Path | None) -> _Entry:
         name, is_spec = name_of(policy), isinstance(policy, str | os.PathLike)
         loaded: Any = load_policy(name if is_spec else policy)
-        signed = policy_signature(name) if is_spec else name
+        signed = signed_policy(name, loaded) if is_spec else name
         causal = is_causal(loaded) and self.clock.mode != "paper"
         has_signature = isinstance(getattr(loaded, "signature", None), str)
-        if is_spec and has_signature:
-            # It can tell what the hash of its code cannot, such as the weights that it reads.
-            signed += f" ({loaded.signature})"
         corpus, options, is_agent = self.corpus, self.options, writes_text(loaded)
         if not is_agent:
             self.translator = options.chosen_translator(corpus.source_lang, corpus.lang)
@@ -150,6 +154,10 @@ class _Bench:
                 "version": VERSION,
             },
         }
+        if training := training_record(name, self._agent_model() if is_agent else None):
+            description["training"] = training
+        if labels := options.labels():
+            description["entry"] = labels
         if not (is_spec or has_signature):
             description["anonymous"] = True
         folder = None if out is None else RunFolder(out, overwrite=options.overwrite)
@@ -236,7 +244,7 @@ class _Bench:
             if folder:
                 folder.store_traces(traces)
             scores = self._score(traces, signature)
-            if _training_data(entry.name) == self.corpus.fingerprint:
+            if description.get("training", {}).get("data") == self.corpus.fingerprint:
                 scores["notes"].append(f"{entry.name} was trained on this corpus, so these are not held-out scores.")
             if folder:
                 folder.store_scores(scores)
@@ -294,15 +302,6 @@ def _packed(policy: str) -> Parcel:
         return pack_code(policy)
     parcel = pack_file(weights_file(trained[0]))
     return replace(parcel, spec=parcel.spec + policy.removeprefix(trained[0]))
-
-
-def _training_data(policy: str) -> str | None:
-    """The hash of the corpus that a trained folder learned from."""
-    folder, _ = trained_policy(policy) or (policy, {})
-    try:
-        return json.loads((Path(folder) / "run.json").read_bytes())["signature"]["data"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
 
 
 def _check_setup(found: Setup, expected: Setup) -> None:

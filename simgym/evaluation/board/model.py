@@ -60,8 +60,11 @@ class Metric:
 
     key: str
     label: str
-    kind: Literal["quality", "latency", "loss"]
-    """A `loss` is the percentage of the source's numbers, names or negations that the translation lacks."""
+    kind: Literal["quality", "error", "latency", "loss"]
+    """An `error` is a quality that is better when lower, as TER is.
+
+    A `loss` is the percentage of the source's numbers, names or negations that the translation lacks.
+    """
     decimals: int
     description: str = ""
     signature: str = ""
@@ -200,7 +203,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Group:
-    """Entries that may be compared: one track, corpus, clock and unit of play, and in the fixed track one translator."""
+    """Comparable entries: one track, corpus, clock and unit of play, and in the fixed track one translator."""
 
     id: str
     title: str
@@ -237,7 +240,7 @@ class Refusal:
     name: str
     """The folder, without the path above what the builder named."""
     kind: str
-    """`unreadable`, `scores`, `sentences`, `clock`, `moves`, `corpus`, `text`, `signature` or `duplicate`."""
+    """`unreadable`, `scores`, `sentences`, `clock`, `moves`, `corpus`, `text` or `signature`."""
     reason: str
     """It quotes no corpus text."""
 
