@@ -104,6 +104,22 @@ def test_over_long_text_is_cut_with_a_warning(tmp_path):
         assert scorer(["Yes."], ["und " * 508 + "Haus"], ["Ja."]) == pytest.approx(fits, abs=1e-6)
 
 
+@pytest.mark.parametrize(("kind", "length"), [("da", 509), ("kiwi", 300)])
+def test_a_remembered_score_of_cut_text_warns_too(tmp_path, embedded, kind, length):
+    first, later = Comet(str(build(tmp_path, kind))), Comet(str(tmp_path))
+    for scorer in (first, first, later):
+        with pytest.warns(UserWarning, match="reads only the first"):
+            scorer(["und " * length], ["und " * 300], ["Ja."])
+    assert len(embedded) == 1
+
+
+def test_a_kept_vector_of_cut_text_warns_too(tmp_path):
+    scorer = load(build(tmp_path))
+    for hypothesis in ("Ja.", "Nein."):
+        with pytest.warns(UserWarning, match="first 510 tokens"):
+            scorer(["Yes."], [hypothesis], ["und " * 509])
+
+
 def test_a_pair_that_is_too_long_only_together_warns(tmp_path):
     with pytest.warns(UserWarning, match="first 512 tokens"):
         load(build(tmp_path, "kiwi"))(["und " * 300], ["und " * 300], [""])

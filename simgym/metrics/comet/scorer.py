@@ -93,6 +93,11 @@ class Comet:
 
     def __call__(self, sources: Sequence[str], hypotheses: Sequence[str], references: Sequence[str]) -> list[float]:
         used = references if self.needs_reference else [""] * len(hypotheses)
+        # Here, and not where texts are encoded: a score or a vector from a cache is of a cut text too.
+        if self._joint:
+            self._tokens.check_joint(hypotheses, sources)
+        else:
+            self._tokens.check_single([*hypotheses, *sources, *used])
         return self.memo(list(zip(sources, hypotheses, used, strict=True)))
 
     def _compute(self, triples: Sequence[Triple]) -> list[float]:

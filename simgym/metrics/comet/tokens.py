@@ -1,7 +1,8 @@
 """Texts as a COMET encoder takes them: XLM-R's tokens, cut where unbabel-comet cuts them."""
 
+import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -23,22 +24,41 @@ class Tokens:
 
     def single(self, texts: Sequence[str]) -> list[list[int]]:
         """`<s> text </s>`."""
-        rows = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
         limit = self._text_limit
-        if long := [text for text, row in zip(texts, rows, strict=True) if len(row) > limit]:
-            warn_of_cut(long, limit)
-        return [row if len(row) <= limit else [*row[: limit - 1], self._end] for row in rows]
+        return [row if len(row) <= limit else [*row[: limit - 1], self._end] for row in self._whole(texts)]
 
     def joint(self, hypotheses: Sequence[str], sources: Sequence[str]) -> list[list[int]]:
         """`<s> hypothesis </s></s> source </s>`. What is too long loses the source's end, closing token included."""
-        rows = [
+        return [row[: self._pair_limit] for row in self._joined(hypotheses, sources)]
+
+    def check_single(self, texts: Iterable[str]) -> None:
+        """Warn of what `single` would cut."""
+        unsure = [text for text in dict.fromkeys(texts) if _most_tokens(text) > self._text_limit]
+        if long := [text for text, row in zip(unsure, self._whole(unsure), strict=True) if len(row) > self._text_limit]:
+            warn_of_cut(long, self._text_limit)
+
+    def check_joint(self, hypotheses: Sequence[str], sources: Sequence[str]) -> None:
+        """Warn of what `joint` would cut."""
+        self.check_single([*hypotheses, *sources])
+        limit = self._pair_limit
+        unsure = [pair for pair in zip(hypotheses, sources, strict=True) if sum(map(_most_tokens, pair)) > limit]
+        rows = self._joined([first for first, _ in unsure], [second for _, second in unsure])
+        if long := [first for (first, _), row in zip(unsure, rows, strict=True) if len(row) > limit]:
+            warn_of_cut(long, limit)
+
+    def _whole(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+
+    def _joined(self, hypotheses: Sequence[str], sources: Sequence[str]) -> list[list[int]]:
+        return [
             [token for token in (*first, self._end, *second[1:]) if token != self.pad]
             for first, second in zip(self.single(hypotheses), self.single(sources), strict=True)
         ]
-        limit = self._pair_limit
-        if long := [text for text, row in zip(hypotheses, rows, strict=True) if len(row) > limit]:
-            warn_of_cut(long, limit)
-        return [row[:limit] for row in rows]
+
+
+def _most_tokens(text: str) -> int:
+    """A bound that spares ordinary sentences the tokenizer: a token a character, a leading space, and two ends."""
+    return len(unicodedata.normalize("NFKD", text)) + 3
 
 
 def warn_of_cut(texts: Sequence[str], limit: int) -> None:
