@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from simgym.core.clock import estimate_word_ends
 from simgym.core.errors import SimgymError
+from simgym.core.limits import check_sentence
 from simgym.core.text import join_source, language, split_source
 
 CONTEXT_SENTENCES = 4
@@ -35,6 +36,10 @@ class Sentence:
     def __post_init__(self) -> None:
         if not self.words:
             raise SimgymError("the source sentence is empty")
+        check_sentence("source", sum(map(len, self.words)), len(self.words))
+        check_sentence("reference", len(self.reference))
+        if not math.isfinite(self.offset_s):
+            raise SimgymError(f"the sentence's offset must be finite, not {self.offset_s}")
         for name, times in (("end", self.word_ends), ("start", self.word_starts)):
             if times is None:
                 continue
@@ -62,6 +67,7 @@ class Sentence:
     ) -> "Sentence":
         """Split `source` into words. Without `word_ends` their times are spread over `duration_s`, or estimated."""
         source_lang = language(source_lang)
+        check_sentence("source", len(source))
         words = split_source(source, source_lang)
         ends = estimate_word_ends(words, source_lang, duration_s) if word_ends is None else tuple(map(float, word_ends))
         return cls(words, ends, reference, source_lang, language(lang), context=tuple(context))

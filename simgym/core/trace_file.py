@@ -1,6 +1,8 @@
 """Traces as versioned JSONL, one a line. Reading replays each through the rulebook, so a line cannot lie about time."""
 
 import json
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, fields
 from functools import cache
@@ -13,11 +15,13 @@ from simgym.core.actions import Action, Move
 from simgym.core.episode import Episode
 from simgym.core.errors import SimgymError
 from simgym.core.files import write_atomically
+from simgym.core.limits import check_line, read_bounded
 from simgym.core.trace import Step, Trace
 
 TRACE_FORMAT = 1
 _MOVE_FIELDS = [field for field in fields(Move) if field.name != "action"]
 _TIME_TOLERANCE_S = 1e-6
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def dumps(trace: Trace) -> str:
@@ -36,10 +40,13 @@ def dumps(trace: Trace) -> str:
 
 def loads(line: str) -> Trace:
     """The trace on one line, checked against a replay of its moves."""
+    check_line(line)
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:
         raise SimgymError(f"not valid JSON ({error.msg}, column {error.colno})") from None
+    except (ValueError, RecursionError):
+        raise SimgymError("not a simgym trace: a number is too long, or the nesting too deep") from None
     if not isinstance(record, dict) or "format" not in record or not isinstance(record.get("steps"), list):
         raise SimgymError("not a simgym trace: it needs the keys 'format' and 'steps'")
     if not isinstance(record["format"], int):
@@ -50,7 +57,11 @@ def loads(line: str) -> Trace:
         stored = _adapter().validate_python({**record, "steps": [_nest_move(step) for step in record["steps"]]})
     except ValidationError as error:
         first = error.errors()[0]
-        raise SimgymError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise SimgymError(f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}") from None
+    if not math.isfinite(stored.busy_at_start_s):
+        raise SimgymError(f"busy_at_start_s must be finite, not {stored.busy_at_start_s}")
+    if "\\u" in line and _SURROGATE.search(dumps(stored)):
+        raise SimgymError("a text holds half of a character: an escape from \\ud800 to \\udfff stands alone")
     return _replayed(stored)
 
 
@@ -60,14 +71,12 @@ def write_traces(path: str | Path, traces: Iterable[Trace]) -> None:
 
 def read_traces(path: str | Path) -> list[Trace]:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise SimgymError(f"{path}: {error.strerror}") from None
+        text = read_bounded(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise SimgymError(f"{path}: a trace file must be UTF-8, as simgym wrote it") from None
     traces = []
     # Not splitlines: text may hold U+2028.
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         if line.strip():
             try:
                 traces.append(loads(line))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from simgym.core.errors import SimgymError, unknown
+from simgym.core.limits import SETTINGS_BYTES, read_bounded
 
 
 class Settings(BaseModel):
@@ -20,15 +21,13 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
+    data = read_bounded(path, SETTINGS_BYTES)
     try:
-        data = Path(path).read_bytes()
         # Notepad and PowerShell write byte-order marks and UTF-16.
         return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except OSError as error:
-        raise SimgymError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise SimgymError(f"{path}: save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise SimgymError(f"{path}: not valid TOML: {error}.") from None
 
 

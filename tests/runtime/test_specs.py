@@ -1,12 +1,16 @@
+import math
 import subprocess
 import sys
 
 import pytest
+import tomli_w
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from simgym import SimgymError, load_policy
 from simgym.runtime.devices import resolve_device
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import parse_spec
+from simgym.runtime.specs import call_with_options, parse_spec
 
 
 def test_parsing():
@@ -34,6 +38,49 @@ def test_parsing():
 def test_a_bad_spec_names_its_fault(spec, cause):
     with pytest.raises(SimgymError, match=cause):
         load_policy(spec)
+
+
+KEYS = st.text("ak_", min_size=1, max_size=3)
+VALUES = st.text("a1 .:=/-ü", max_size=8).map(str.strip).filter(bool)
+NAMES = st.sampled_from(["wait-k", "comet", "org/model", "my.module:Policy", "dir/my file.py:build", "C:\\a.py:build"])
+
+
+@settings(max_examples=300)
+@given(NAMES, st.dictionaries(KEYS, VALUES, max_size=3), st.sampled_from(["", " "]))
+def test_a_written_spec_is_read_back(name, options, space):
+    listed = f",{space}".join(f"{key}{space}={space}{value}" for key, value in options.items())
+    assert parse_spec(f"{space}{name}:{listed}" if options else name) == (name, options)
+
+
+def part(k: int = 0, x: float = 0.0, on: bool = False):
+    return k, x, on
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(["k=", "x=", "on=", ",", ":", " ", "1", "-", ".", "e999", "nan", "true", "\n", "\0"])))
+def test_any_options_give_typed_values_or_a_message(pieces):
+    try:
+        k, x, on = call_with_options(part, parse_spec("a-part:" + "".join(pieces))[1], "part")
+    except SimgymError as error:
+        assert "part" in str(error)
+    else:
+        assert (type(k), type(x), type(on)) == (int, float, bool) and math.isfinite(x)
+
+
+PRESET = tomli_w.dumps({"quality": ["chrf"], "translators": {"en-de": "t5:prefix=Übersetze:"}})
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), st.integers(0, 150), st.integers(0, 9), st.binary(max_size=2))
+def test_a_damaged_settings_file_gives_settings_or_a_message(tmp_path, encoding, start, length, patch):
+    path, whole = tmp_path / "own.toml", PRESET.replace("\n", "\r\n").encode(encoding)
+    path.write_bytes(whole)
+    assert load_preset(path).translator("en", "de") == "t5:prefix=Übersetze:"
+    path.write_bytes(whole[:start] + patch + whole[start + length :])
+    try:
+        assert load_preset(path).quality
+    except SimgymError as error:
+        assert "own.toml" in str(error)
 
 
 def test_a_users_class_gets_typed_options(tmp_path):
