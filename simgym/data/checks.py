@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simgym.core.errors import SimgymError
+from simgym.core.limits import check_sentence
 from simgym.core.text import CHARACTER_LANGUAGES
 from simgym.data.columns import Pair
-from simgym.data.rows import Row
+from simgym.data.rows import Row, located
 
 _IDEOGRAPH = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
 # Frequent words that belong to just one of these languages.
@@ -26,7 +27,9 @@ def check_rows(name: str, rows: Sequence[Row], pair: Pair) -> None:
     if not rows:
         raise SimgymError(f"The corpus {name} is empty: it holds no sentence.")
     _check_complete(rows)
+    _check_lengths(rows)
     _check_talks(rows)
+    _check_offsets(rows)
     _check_languages(name, rows[:_SAMPLED_ROWS], pair)
 
 
@@ -40,6 +43,15 @@ def _check_complete(rows: Sequence[Row]) -> None:
             raise SimgymError(f"{lacking[0].place}: the {field} is missing. Give one for every sentence, or for none.")
 
 
+def _check_lengths(rows: Sequence[Row]) -> None:
+    """Before any text is segmented or timed."""
+    for field in ("source", "reference"):
+        texts = [getattr(row, field) for row in rows]
+        longest = max(range(len(rows)), key=lambda at: len(texts[at]))
+        with located(rows[longest].place):
+            check_sentence(field, len(texts[longest]))
+
+
 def _check_talks(rows: Sequence[Row]) -> None:
     """A talk that is typed in two ways would lose its context and its timeline at the change."""
     spellings: dict[str, str] = {}
@@ -47,6 +59,15 @@ def _check_talks(rows: Sequence[Row]) -> None:
         first = spellings.setdefault(unicodedata.normalize("NFKC", row.talk).casefold().rstrip("."), row.talk)
         if first != row.talk:
             raise SimgymError(f"{row.place}: the talk '{row.talk}' was '{first}' above. Spell it one way.")
+
+
+def _check_offsets(rows: Sequence[Row]) -> None:
+    placed = {row.talk for row in rows if row.talk and row.offset_s is not None}
+    for row in rows:
+        if row.offset_s is None and row.talk in placed:
+            raise SimgymError(
+                f"{row.place}: the offset is missing. Give one for every sentence of a talk, or for none."
+            )
 
 
 def _check_languages(name: str, rows: Sequence[Row], pair: Pair) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simgym.core.errors import SimgymError
+from simgym.core.limits import check_line, read_bounded
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -24,9 +25,10 @@ _PACKED = {
 _WESTERN_LANGUAGES = frozenset({"en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "no", "fi", "ca"})
 # Any bytes decode under some code page, so a reading counts only if it gives characters that people write.
 _UNLIKE_WESTERN = re.compile(r"[^\x00-\x7f\xa0À-ÏÑ-Üß-ïñ-üœŒ€£°§©®«»¿¡–—‘’‚“”„…•]|\w[„“”‚§]\w|[a-z][À-Ü]")
+_TWO_IDEOGRAPHS = re.compile(rb"[\xa1-\xfe]{4}")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\u00ad\u200e\u200f"))
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
-_LONE_RETURN = re.compile(r"\r(?!\r*\n)")
+_RETURNS_AT_LINE_END = re.compile(r"(?<!\r)\r++\n")
 
 
 def clean(text: str) -> str:
@@ -38,26 +40,31 @@ def clean(text: str) -> str:
 
 def read_lines(path: Path, languages: Sequence[str]) -> list[str]:
     """The file's lines, without the blank ones at its end. `languages` decide which code pages it may be in."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise SimgymError(f"Cannot read {path}: {error.strerror}.") from error
+    return lines_of(read_bounded(path), path, languages)
+
+
+def lines_of(data: bytes, path: Path | str, languages: Sequence[str]) -> list[str]:
+    """As `read_lines`, for bytes that are already at hand. `path` is for messages."""
     text = _decode(data, path, languages).replace("\ufeff", "").rstrip("\x1a")
+    text = _RETURNS_AT_LINE_END.sub("\n", text) if "\r" in text else text
     # Not str.splitlines: a break at U+2028, U+0085 or a stray CR would make parallel files slip by a line.
-    old_mac = len(_LONE_RETURN.findall(text)) > text.count("\n")
-    lines = re.split(r"\r\n?|\n" if old_mac else r"\r*\n", text)
+    old_mac = text.count("\r") > text.count("\n")
+    lines = (text.replace("\r", "\n") if old_mac else text).split("\n")
     for number, line in enumerate(lines, start=1):
-        if control := _CONTROL.search(line):
-            raise SimgymError(
-                f"{path}, line {number}: it holds the control character U+{ord(control[0]):04X}. "
-                "Save the file as plain UTF-8 text."
-            )
+        try:
+            check_line(line)
+            if control := _CONTROL.search(line):
+                raise SimgymError(
+                    f"it holds the control character U+{ord(control[0]):04X}. Save the file as plain UTF-8 text"
+                )
+        except SimgymError as error:
+            raise SimgymError(f"{path}, line {number}: {error}.") from None
     while lines and not clean(lines[-1]):
         lines.pop()
     return [line.replace("\r", " ") for line in lines]
 
 
-def _decode(data: bytes, path: Path, languages: Sequence[str]) -> str:
+def _decode(data: bytes, path: Path | str, languages: Sequence[str]) -> str:
     for magic, kind in _PACKED.items():
         if data.startswith(magic):
             raise SimgymError(f"{path} is {kind}, not text. Unpack it, or save it as CSV in UTF-8.")
@@ -91,7 +98,8 @@ def _decode_legacy(data: bytes, languages: Sequence[str]) -> str | None:
     broken = as_utf8.count("\ufffd")
     if _count_wide(as_utf8) - broken > broken:
         return None  # Mostly UTF-8, with some damage.
-    for lang in languages:
+    # A short text in GBK can pass for Windows-1252 too, but that has no long runs of bytes beyond ASCII.
+    for lang in ("zh", *languages) if "zh" in languages and _TWO_IDEOGRAPHS.search(data) else languages:
         if lang in _WESTERN_LANGUAGES and (text := _decode_western(data)):
             return text
         if lang == "zh" and (text := _decode_chinese(data)):

@@ -1,6 +1,7 @@
 """`load_corpus`: tell which form DATA has, and read it."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +16,11 @@ from simgym.data.jsonl import read_jsonl
 from simgym.data.named import NAMED
 from simgym.data.parallel import files_of, read_parallel
 from simgym.data.rows import Row, to_row
+from simgym.data.slips import find_slip
 from simgym.data.tables import read_table
 from simgym.data.timeline import timing_of, to_sentences
 
-_READERS = {
+READERS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_jsonl),
     **dict.fromkeys((".tsv", ".csv", ".tab", ".txt"), read_table),
 }
@@ -37,13 +39,22 @@ def load_corpus(
         raise SimgymError(f"The limit must be a whole number from 1 up, not {limit!r}.")
     if not isinstance(data, str | os.PathLike):
         return _from_sentences(data, pair, limit)
+    rows = read_rows(data, pair)
+    kept = rows[:limit]
+    corpus = Corpus(to_sentences(kept, pair), os.fspath(data), timing_of(kept), len(rows) - len(kept))
+    if slip := find_slip(kept):
+        warnings.warn(slip, stacklevel=2)
+    return corpus
+
+
+def read_rows(data: str | Path, pair: Pair) -> list[Row]:
+    """The checked rows of a named corpus, a file or a prefix."""
     if pair.source_lang == pair.lang:
         raise SimgymError(f"The source and the target language are both '{pair.lang}'. Change one of them.")
     name = os.fspath(data)
     rows = NAMED[name](pair) if isinstance(data, str) and name in NAMED else _read(name, pair)
     check_rows(name, rows, pair)
-    kept = rows[:limit]
-    return Corpus(to_sentences(kept, pair), name, timing_of(kept), len(rows) - len(kept))
+    return rows
 
 
 def _from_sentences(data: Sequence[Sentence], pair: Pair, limit: int | None) -> Corpus:
@@ -67,7 +78,7 @@ def _from_sentences(data: Sequence[Sentence], pair: Pair, limit: int | None) -> 
 def _read(name: str, pair: Pair) -> list[Row]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     is_file = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-    if is_file and (reader := _READERS.get(path.suffix.lower())):
+    if is_file and (reader := READERS.get(path.suffix.lower())):
         return [to_row(record, pair) for record in reader(path, pair)]
     if is_file and path.suffix and language_named(path.suffix[1:]) in pair.languages:
         return read_parallel(path.with_suffix(""), pair)

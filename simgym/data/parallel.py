@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from simgym.core.errors import SimgymError
-from simgym.data.columns import Pair, column_named, language_named
+from simgym.data.columns import Pair, column_named, language_named, one_slip_apart
 from simgym.data.decoding import clean, read_lines
 from simgym.data.rows import Record, Row, place_of, to_row
 from simgym.data.tables import read_table
@@ -24,8 +24,7 @@ def read_parallel(prefix: Path, pair: Pair) -> list[Row]:
     files = files_of(prefix)
     source, reference = (_file_in(lang, prefix, files) for lang in pair.languages)
     columns = {source: read_lines(source, pair.languages), reference: read_lines(reference, pair.languages[::-1])}
-    by_ending = {ending.lower(): path for ending, path in files.items()}
-    if talks := by_ending.get("talk"):
+    if talks := _optional("talk", prefix, files):
         columns[talks] = read_lines(talks, pair.languages)
     for path, lines in columns.items():
         if len(lines) != len(columns[source]):
@@ -44,7 +43,7 @@ def read_parallel(prefix: Path, pair: Pair) -> list[Row]:
                     "Fill it in, or remove that line from all of them."
                 )
         rows.append(Row(place_of(source, number), texts[0], texts[1], texts[2] if talks else ""))
-    segments = by_ending.get("segments.tsv")
+    segments = _optional("segments.tsv", prefix, files)
     return _with_segments(rows, segments, pair) if segments else rows
 
 
@@ -60,6 +59,18 @@ def _file_in(lang: str, prefix: Path, files: dict[str, Path]) -> Path:
     return found[0]
 
 
+def _optional(wanted: str, prefix: Path, files: dict[str, Path]) -> Path | None:
+    if wanted in files:
+        return files[wanted]
+    endings = {ending.lower().removesuffix(".txt"): path for ending, path in files.items()}
+    if wanted in endings:
+        return endings[wanted]
+    for ending, path in endings.items():
+        if one_slip_apart(ending, wanted):
+            raise SimgymError(f"{path} would not be read. Rename it {prefix.name}.{wanted}, or move it away.")
+    return None
+
+
 def _with_segments(rows: list[Row], path: Path, pair: Pair) -> list[Row]:
     records = read_table(path, pair)
     if len(records) != len(rows):
@@ -72,17 +83,18 @@ def _with_segments(rows: list[Row], path: Path, pair: Pair) -> list[Row]:
             raise SimgymError(f"{segment.place}: there is neither a 'duration_s' nor 'word_ends'.")
         if row.talk and segment.talk and row.talk != segment.talk:
             raise SimgymError(f"{segment.place}: the talk is '{segment.talk}', but {row.place} is in '{row.talk}'.")
-        timed.append(replace(segment, source=row.source, reference=row.reference, talk=row.talk or segment.talk))
+        place, talk = f"{row.place}, timed in {segment.place}", row.talk or segment.talk
+        timed.append(replace(segment, place=place, source=row.source, reference=row.reference, talk=talk))
     return timed
 
 
 def _check_order(records: list[Record], pair: Pair) -> None:
     """Rows are matched to sentences by position, so a `line` column must agree with it."""
-    before = -1
+    before = -1.0
     for record in records:
         for name, value in zip(record.names, record.values, strict=True):
             if (column := column_named(name, pair)) and column.field == "line":
                 number = str(value).removesuffix(".0")
-                if not number.isdecimal() or int(number) <= before:
+                if not number.isdecimal() or float(number) <= before:
                     raise SimgymError(f"{record.place}: 'line' must count upwards, but here it is '{value}'.")
-                before = int(number)
+                before = float(number)

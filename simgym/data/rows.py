@@ -12,8 +12,9 @@ from simgym.core.errors import SimgymError
 from simgym.data.columns import Pair, columns_of, language_named, quoted
 from simgym.data.decoding import clean
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"\d{1,3}(?P<group>[., '])\d{3}((?P=group)\d{3})*(?!(?P=group))[.,]\d+")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 _RUNNING_TEXT = re.compile(r"[^\W\d]{2}\W? [^\W\d]|[^\W\d][.!?]$|[\u3040-\u9fff]")
 NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1b\ud800-\udfff]")  # JSON can escape control codes and half characters.
 
@@ -29,6 +30,8 @@ class Row:
     word_starts: tuple[float, ...] | None = None
     duration_s: float | None = None
     offset_s: float | None = None
+    ignored: tuple[str, ...] = ()
+    """The names of the columns that were not understood."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +80,15 @@ def to_row(record: Record, pair: Pair, *, needs_source: bool = True) -> Row:
             ):
                 continue
             elif column.field in ("word_ends", "word_starts"):
-                values[column.field] = tuple(_number(name, item) / column.per_second for item in _items(name, value))
+                values[column.field] = tuple(_seconds(name, item, column.per_second) for item in _items(name, value))
             else:
-                values[column.field] = _number(name, value) / column.per_second
+                values[column.field] = _seconds(name, value, column.per_second)
         if (end_s := values.pop("end_s", None)) is not None and "duration_s" not in values:
             if "offset_s" not in values:
                 raise SimgymError("an end time needs a start time beside it")
             values["duration_s"] = round(end_s - values["offset_s"], 6)
-        return Row(record.place, **values)
+        ignored = tuple(name for name, column in zip(record.names, columns, strict=True) if column is None)
+        return Row(record.place, **values, ignored=ignored)
 
 
 def _may_be_reference(name: str, value: object) -> bool:
@@ -122,14 +126,16 @@ def _items(name: str, value: object) -> Sequence[object]:
     return [piece for piece in pieces if piece]
 
 
-def _number(name: str, value: object) -> float:
+def _seconds(name: str, value: object, per_second: int) -> float:
     number = math.nan
     if isinstance(value, int | float | str) and not isinstance(value, bool):
         text = clean(str(value))
+        if per_second > 1 and isinstance(value, str) and _MAYBE_THOUSANDS.fullmatch(text):
+            raise SimgymError(f"'{text}' under {quoted([name])} could be thousands or a fraction. Write whole numbers")
         if grouped := _GROUPED.fullmatch(text):
             text = text.replace(grouped["group"], "")
         if _NUMBER.fullmatch(text):
             number = float(text.replace(",", "."))
     if not (math.isfinite(number) and number >= 0):
         raise SimgymError(f"{quoted([name])} must hold times as plain numbers from 0 up, not {value!r:.60}")
-    return abs(number)  # No -0.0, which would hash differently.
+    return abs(number) / per_second  # No -0.0, which would hash differently.

@@ -1,14 +1,19 @@
 import json
 import pickle
 import shutil
+import warnings
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from simgym.core.clock import SENTENCE_GAP_S
 from simgym.core.errors import SimgymError
+from simgym.core.limits import FILE_BYTES
 from simgym.core.sentence import CONTEXT_SENTENCES, Sentence
+from simgym.core.trace_file import read_traces
 from simgym.data import fingerprint, load_corpus
+from simgym.runtime.settings import read_toml
 
 
 def write(folder, **files):
@@ -64,11 +69,34 @@ def test_word_ends(tmp_path, cell):
         {"offset_s": 1204.5, "duration_s": 2.5},
         {"Offset (s)": "1.204,5", "Duration": "2,5"},
         {"start_ms": 1204500, "end_ms": 1207000},
+        {"Start time": 1204.5, "End time": 1207},
     ],
 )
 def test_words_are_spread_over_a_duration(tmp_path, times):
     corpus = from_rows(tmp_path, times)
     assert (corpus.timing, corpus[0].offset_s, corpus[0].word_ends[-1]) == ("durations", 1204.5, 2.5)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("word_end", "word_ends"),
+        ("Word end (ms)", "word_ends_ms"),
+        ("tlak", "talk"),
+        ("talks", "talk"),
+        ("duratoin", "duration"),
+        ("ofset_s", "offset_s"),
+        ("refarence", "reference"),
+    ],
+)
+def test_a_misspelt_name_is_not_ignored(tmp_path, typed, meant):
+    with pytest.raises(SimgymError, match=f"line 2: .* Did you mean '{meant}'"):
+        from_rows(tmp_path, {}, {typed: 1})
+
+
+def test_names_that_only_resemble_known_ones_are_ignored(tmp_path):
+    others = dict.fromkeys(("task", "task_id", "stats", "tag", "link", "talk_title", "source_url", "talks"), 1)
+    assert from_rows(tmp_path, {"talk": "a", **others}).fingerprint == from_rows(tmp_path, {"talk": "a"}).fingerprint
 
 
 def test_partly_timed_corpora_say_so(tmp_path):
@@ -97,6 +125,8 @@ def test_timed_chinese_keeps_its_own_segmentation(tmp_path):
         ([{"talk": 1, "offset_s": 5}, {"talk": 1, "offset_s": 2}], "line 2: offsets run backwards"),
         ([{"talk": 1, "offset_s": 0}, {"talk": 1, "offset_s": 2400}], "line 2: .*milliseconds"),
         ([{"talk": 1}, {}], "line 2: the talk is missing"),
+        ([{"talk": 1}, {"talk": 1, "offset_s": 9}], "line 1: the offset is missing"),
+        ([{"duration_ms": "950"}, {"duration_ms": "2,500"}], "line 2: '2,500' .* thousands"),
     ],
 )
 def test_bad_times(tmp_path, rows, message):
@@ -125,6 +155,9 @@ def test_a_prefix_with_talks_and_segments(tmp_path):
     [
         ({"de": "Wir gehen.\n"}, "dev.en has 2 lines, but .*dev.de has 1"),
         ({"talk": "a\n"}, "dev.talk has 1"),
+        ({"talk.txt": "a\n"}, "dev.talk.txt has 1"),
+        ({"talks": "a\na\n"}, "dev.talks would not be read. Rename it dev.talk"),
+        ({"segment.tsv": "duration_s\n1\n1\n"}, "Rename it dev.segments.tsv"),
         ({"en": "We go.\n\nIt is late.\n", "de": "\nWir gehen.\nEs ist spät.\n"}, "dev.de, line 1: the line is blank"),
         ({"en": "", "de": "\n"}, "is empty"),
         ({"segments": "offset_s\tduration_s\n0\t1\n"}, "1 rows for 2 sentences"),
@@ -135,6 +168,41 @@ def test_a_prefix_with_talks_and_segments(tmp_path):
 def test_parallel_files_never_slip(tmp_path, files, message):
     with pytest.raises(SimgymError, match=message):
         load_corpus(write(tmp_path, **TEXTS | files), lang="de", limit=1)
+
+
+@pytest.mark.parametrize("lang", ["de", "zh"])
+def test_files_of_equal_length_that_are_out_of_step_warn(tmp_path, lang):
+    sample = load_corpus("sample", lang=lang)
+    sources, references = [sentence.source for sentence in sample], [sentence.reference for sentence in sample]
+    with warnings.catch_warnings(action="error"):
+        load_corpus(write(tmp_path, **{"en": "\n".join(sources), lang: "\n".join(references)}), lang=lang)
+    references.append(references.pop(100))
+    with pytest.warns(UserWarning, match=r"dev.en, line 1[01]\d: .* 1 above its source"):
+        load_corpus(write(tmp_path, **{lang: "\n".join(references)}), lang=lang)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"source": "go " * 2001}, "line 2: the source has 2,001 words, and the limit is 2,000"),
+        ({"source": "o" * 50_001}, "line 2: the source has 50,001 characters, and the limit is 50,000"),
+        ({"reference": "o" * 50_001}, "line 2: the reference has 50,001 characters"),
+        ({"notes": "o" * 20_000_000}, "line 2: the line has 20,000,0.. characters, and the limit is 20,000,000"),
+    ],
+)
+def test_limits_on_a_sentence_and_a_line(tmp_path, row, message):
+    longest = {"source": "go " * 2000, "reference": "o" * 50_000}
+    assert len(from_rows(tmp_path, longest)[0].words) == 2000
+    with pytest.raises(SimgymError, match=message):
+        from_rows(tmp_path, longest, {"reference": "Ja.", **row})
+
+
+@pytest.mark.parametrize("read", [partial(load_corpus, lang="de"), read_traces, read_toml])
+def test_a_huge_file_is_refused(tmp_path, read):
+    with (tmp_path / "a.jsonl").open("wb") as sparse:
+        sparse.truncate(FILE_BYTES + 1)
+    with pytest.raises(SimgymError, match=r"a\.jsonl is larger than the limit of 1(,000)? MB"):
+        read(tmp_path / "a.jsonl")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import unicodedata
+from itertools import accumulate
 
 import pytest
 from hypothesis import given, settings
@@ -82,6 +83,8 @@ def test_every_format_however_it_is_saved(tmp_path, saved):
 def test_gbk(tmp_path):
     pairs = [("We keep bees.", "我们在花园里养蜜蜂。"), ("Thank you.", "谢谢大家。")]
     assert pairs_of(load(tmp_path, "a.tsv", bare(pairs).encode("gbk"), lang="zh_CN")) == pairs
+    like_western = [("We have kept bees in the garden for six years.", "我们在花园里养了六年蜜蜂。")]
+    assert pairs_of(load(tmp_path, "a.tsv", bare(like_western).encode("gbk"), lang="zh")) == like_western
 
 
 @pytest.mark.parametrize(
@@ -205,6 +208,47 @@ def test_what_a_csv_or_json_writer_writes_is_read_back(tmp_path, pairs, delimite
 def test_bare_quotes_never_merge_rows(tmp_path, pairs):
     pairs = [("We go.", "Wir gehen."), *pairs, ("Yes, we go; now.", "Ja.")]
     assert pairs_of(load(tmp_path, "a.tsv", bare(pairs))) == pairs
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(st.integers(1, 4000), st.integers(300, 9000)), min_size=3, max_size=3),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", ".")]),
+    st.permutations(range(5)),
+    st.sampled_from([str.upper, str.title, lambda name: f" {name.replace('_', ' ')} "]),
+    st.sampled_from(["", "My talks\n", "Talks, as of May\n\n"]),
+    st.sampled_from(sorted(SAVED)),
+)
+def test_a_timed_table_with_several_quirks_at_once(tmp_path, times_ms, marks, order, spell, title, saved):
+    names, (delimiter, point) = ("talk", "offset_s", "duration_s", *HEADER), marks
+    offsets_ms = accumulate(step for step, _ in times_ms)
+    rows = [
+        ("Café", offset / 1000, duration / 1000, *pair)
+        for offset, (_, duration), pair in zip(offsets_ms, times_ms, PAIRS, strict=True)
+    ]
+    typed = [list(map(spell, names))]
+    typed += [[str(cell).replace(".", point) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    text = title + table([[row[at] for at in order] for row in typed], delimiter)
+    assert list(load(tmp_path, "a.csv", SAVED[saved](text))) == list(load(tmp_path, "a.jsonl", jsonl(rows, names)))
+
+
+VALUES = (
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text("019.,;e- ", max_size=7) | st.text(max_size=4)
+)
+TIMES = st.sampled_from(["talk", "offset_s", "duration_ms", "end", "word_ends", "word_starts", "line"])
+
+
+@settings(max_examples=200)
+@given(st.lists(st.dictionaries(TIMES, VALUES | st.lists(VALUES, max_size=2), max_size=3), min_size=1, max_size=2))
+def test_any_values_give_usable_times_or_a_message(tmp_path, records):
+    text = "\n".join(json.dumps({"source": "We go.", **record}) for record in records)
+    try:
+        corpus = load(tmp_path, "a.jsonl", text)
+    except SimgymError as error:
+        assert "a.jsonl, line" in str(error)
+    else:
+        assert len(corpus) == len(records)
+        assert all(0 <= sentence.word_ends[0] <= sentence.word_ends[1] <= 40 for sentence in corpus)
 
 
 @settings(max_examples=400)
