@@ -1,7 +1,7 @@
 """The three ways in which an episode is put to a language model. In each, a reply is one move."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from simgym.core.text import CHARACTER_LANGUAGES, join_source, split_source, spl
 from simgym.core.view import View
 from simgym.llm.dialogue import Ask, Dialogue, Option
 from simgym.llm.languages import language_name
+from simgym.llm.thoughts import without_thoughts
 
 END = "[END]"
 """In a chat, this follows the last word."""
@@ -19,13 +20,16 @@ GO_ON = "[GO ON]"
 _TOKENS_A_UNIT = 8
 _DROP_WITHIN = 16
 """A local model can drop any stretch of this many latest pending words."""
-_THOUGHT = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_FENCE = re.compile(r"```\w*")
 _CHAT_MOVE = re.compile(
-    r"[\W_]*(?:action[\W_]*)?"
-    r"(READ|WRITE|(?:SENTENCE[_ ])?CUT|DROP|PARTIAL[_ ]SUMMARI[ZS]ATION|PRONOUN|PRONOMINALI[ZS]ATION)"
-    r"(?:[*`]*\s*(?::|：|→|->)[*`]*(.*)|[\s*`.]*)",
+    r"[^\w*`]*(?:[*`]*action[*`]*\s*[:=]?[*`]*\s+)?(?P<mark>[*`]*)"
+    r"(?P<name>READ|WRITE|(?:SENTENCE[_ -])?CUT|DROP|PARTIAL[_ -]SUMMARI[ZS]ATION|PRONOUN|PRONOMINALI[ZS]ATION)"
+    r"(?P<after>[\s*`]*)(?:(?::|：|→|->)(?P<text>.*)|[.>\]\"']*)",
     re.IGNORECASE | re.ASCII,
 )
+
+Turn = tuple[str, str]
+"""A cue and its reply."""
 
 
 class Dialect:
@@ -96,31 +100,69 @@ class Dialect:
         return Option(head, "optional" if may_be_empty else "required")
 
 
+@dataclass(eq=False)
+class _Conversation(Dialogue):
+    worked: Sequence[Turn] = ()
+    """The turns that it starts with, which show the model how other sentences went."""
+    told: int = 0
+    state: tuple[str, int] = ("", 0)
+    """The output and the segment's start when the last question was put."""
+
+
 @dataclass(frozen=True)
 class Chat(Dialect):
     """Each source word is a user's message, and each move the assistant's: `WRITE: Guten Tag`."""
 
     instructions: Callable[[View, Collection[Action]], str]
+    worked: Callable[[View, Collection[Action]], Sequence[Turn]] | None = None
+    repeats: bool = False
+    """Each message holds all the words heard, not just the new one."""
     heads: ClassVar = {action: action.name + ":" * (action is not Action.READ) for action in Action}
 
     def dialogue(self, view: View, so_far: Dialogue | None, actions: Collection[Action]) -> Dialogue:
-        dialogue = so_far or Dialogue()
+        dialogue = so_far if isinstance(so_far, _Conversation) else _Conversation()
         dialogue.instruct(self.instructions(view, actions))
+        if self.worked and (worked := self.worked(view, actions)) != dialogue.worked:
+            dialogue.turns[: len(dialogue.worked)] = worked
+            dialogue.worked, dialogue.tokens, dialogue.chosen = worked, [], []
+        state = view.output, view.segment_start
+        if dialogue.told and dialogue.state == state and view.last_action is not Action.DROP:
+            # A refused move acted as READ. Left standing, it would pass for words that have been said.
+            dialogue.turns[-1] = dialogue.turns[-1][0], self.heads[Action.READ]
+        dialogue.state = state
         return dialogue
 
+    def ask(  # type: ignore[override]
+        self, view: View, dialogue: Dialogue, told: int, actions: Collection[Action]
+    ) -> Ask | None:
+        """None while only READ is allowed: the words then wait for the next message, which saves a request."""
+        if isinstance(dialogue, _Conversation):
+            if Action.WRITE not in actions:
+                return None
+            told, dialogue.told = dialogue.told, len(view.words)
+        return super().ask(view, dialogue, told, actions)
+
     def cue(self, view: View, new_words: str) -> str:
-        return f"{new_words} {END}".lstrip() if view.source_ended else new_words or GO_ON
+        words = join_source(view.words, view.source_lang) if self.repeats and new_words else new_words
+        return f"{words} {END}".lstrip() if view.source_ended else words or GO_ON
 
     def _split(self, reply: str, view: View) -> tuple[Action, str] | None:
         """An endpoint's model may think aloud, use Markdown or the paper's short names, or explain on later lines."""
-        lines = [line for line in _THOUGHT.sub("", reply).splitlines() if line.strip() and not line.startswith("```")]
-        if not lines or not (found := _CHAT_MOVE.fullmatch(lines[0].strip())):
-            return None
-        name = found[1].upper().replace(" ", "_").replace("ISATION", "IZATION")
-        text = (found[2] or "").replace(END, "")
-        if name == "READ":
-            return Action.READ, ""
-        return Action.of(name), text
+        lines = (line.strip() for line in without_thoughts(reply).splitlines())
+        return chat_move(next((line for line in lines if line and not _FENCE.fullmatch(line)), ""))
+
+
+def chat_move(line: str) -> tuple[Action, str] | None:
+    """The action that a line names, and its text."""
+    if not (found := _CHAT_MOVE.fullmatch(line)):
+        return None
+    action = Action.of(re.sub("[ -]", "_", found["name"].upper()).replace("ISATION", "IZATION"))
+    text = (found["text"] or "").replace(END, "").strip()
+    # Markdown that opened before the name closes after it, or at the end of the line.
+    if mark := found["mark"]:
+        closed = mark in found["after"]
+        text = text if closed else text.removeprefix(mark) if text.startswith(mark) else text.removesuffix(mark)
+    return action, "" if action is Action.READ else text
 
 
 class Stream(Dialect):
