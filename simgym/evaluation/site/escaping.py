@@ -10,10 +10,10 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 
 # After a semicolon too: there, spreadsheets start a new cell in much of Europe, whatever the quotes.
 _FORMULA = re.compile(r'(^|;)(?=[ "]*[=+\-@＝＋－＠])')
-# Not an underscore within a word, as in lag_s. Braces are for Jekyll, which reads {{ }} in any Markdown file.
-_MARKDOWN_MARKS = re.compile(r"[\\`*{}\[\]|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )")
-# Entities, since not every Markdown knows a backslash before these. The last two would start a link.
-_MARKDOWN_ENTITIES = re.compile(r"[<>&~$]|:(?=//)|(?<=www)\.")
+# Not an underscore within a word, as in lag_s.
+_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )")
+# Not every Markdown knows a backslash before these. A brace starts Jekyll's code, and the last two start a link.
+_MARKDOWN_ENTITIES = re.compile(r"[<>&~${]|:(?=//)|(?<=www)\.")
 _NAMED_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _LATEX = str.maketrans(
     {
