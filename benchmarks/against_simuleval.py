@@ -1,9 +1,8 @@
 """Wait-3 with an empty cache, in simgym and in SimulEval 1.1.4, on the same model and sentences.
 
-    python -m venv simuleval && simuleval/bin/pip install simuleval==1.1.4 torch transformers
-    SIMGYM_TEST_DATA=FOLDER python benchmarks/against_simuleval.py simuleval/bin/simuleval
+    SIMGYM_TEST_DATA=FOLDER python benchmarks/against_simuleval.py simuleval-venv/bin/simuleval
 
-Each is one whole command, with its start-up and its scoring.
+docs/exchange.md says how to make that venv. Each side is one whole command, with its start-up and its scoring.
 """
 
 import argparse

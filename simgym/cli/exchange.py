@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from simgym.cli import options
-from simgym.cli.eval import output_to_stderr
+from simgym.cli.eval import System, TrainingSeed, output_to_stderr
 from simgym.cli.outputs import check_outputs
 from simgym.cli.score import refuse
 from simgym.core.errors import SimgymError
@@ -67,6 +67,7 @@ def export(
 
 def _export_log(path: Path, out: Path, source_type: Literal["text", "speech"], overwrite: bool) -> dict[str, Any]:
     from simgym.core.trace_file import read_traces
+    from simgym.evaluation.exchange.caveats import Caveats
     from simgym.evaluation.exchange.instances import FILES, LOG, export_instances, scoring_commands
     from simgym.evaluation.report import check_traces
     from simgym.evaluation.rescoring import stored_run
@@ -74,8 +75,10 @@ def _export_log(path: Path, out: Path, source_type: Literal["text", "speech"], o
     check_outputs([out / name for name in FILES], [path], overwrite)
     traces = read_traces(path)
     check_traces(traces, path)
-    causal = stored_run(path).signature.get("causal", True)
-    notes = export_instances(traces, out, source_type=source_type, causal=causal)
+    run = stored_run(path)
+    if source_type == "speech":
+        Caveats.of(run).refuse_dropping_waits(path)
+    notes = export_instances(traces, out, source_type=source_type, causal=run.signature.get("causal", True))
     commands = scoring_commands(out, traces[0].sentence.lang)
     return {"log": str(out / LOG), "sentences": len(traces), "commands": commands, "notes": notes}
 
@@ -86,7 +89,8 @@ def import_(
     data: options.Data,
     lang: options.Lang,
     out: options.Out,
-    name: Annotated[str | None, Option(help="The system's name. Default: that of the log's folder.")] = None,
+    system: System = None,
+    training_seed: TrainingSeed = None,
     source_type: SourceType = None,
     source_lang: options.SourceLang = "en",
     preset: options.PresetName = "lite",
@@ -103,12 +107,12 @@ def import_(
 ) -> None:
     """Make a run folder of an outside system's log, for the leaderboard's open track."""
     from simgym.cli.tables import print_report
-    from simgym.evaluation.exchange import import_log
+    from simgym.evaluation.exchange.importing import import_log
 
     corpus = {"source_lang": source_lang, "limit": limit, "clock": clock, "talks": talks}
     scoring = {"preset": preset, "quality": quality, "device": device, "cache": not no_cache}
     folder = {"out": out, "overwrite": overwrite, "command": ["simgym", *sys.argv[1:]]}
-    settings: dict[str, Any] = corpus | scoring | folder
+    settings: dict[str, Any] = corpus | scoring | folder | {"system": system, "training_seed": training_seed}
     with output_to_stderr():
-        evaluation = import_log(log, data, lang=lang, name=name, source_type=source_type, **settings)
+        evaluation = import_log(log, data, lang=lang, source_type=source_type, **settings)
     print_report(evaluation.scores, as_json=as_json)

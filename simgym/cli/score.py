@@ -49,6 +49,7 @@ def score(
     from simgym.core.text import language
     from simgym.core.trace_file import read_traces
     from simgym.evaluation import rescoring
+    from simgym.evaluation.exchange.caveats import Caveats
     from simgym.evaluation.logs import read_log
     from simgym.evaluation.report import check_traces, reference_free, report
     from simgym.metrics import hallucination_rates, load_scorers
@@ -75,12 +76,16 @@ def score(
             if lang and language(lang) != target:
                 raise SimgymError(f"{path} holds translations into '{target}', not '{lang}'.")
             run = rescoring.stored_run(path)
+            caveats = Caveats.of(run)
+            if clock and not load_clock(clock).computation_aware:
+                caveats.refuse_dropping_waits(path)
             traces = rescoring.retime(traces, load_clock(clock)) if clock else traces
             specs = quality if quality or preset else run.scorer_specs()
             scorers = load(specs, target)
             paid = load_reward(reward, scorer=scorers[0]) if reward else None
             scorers, notes = usable(scorers, [trace.sentence.reference for trace in traces])
             result = report(traces, scorers, signature=run.signature, lowercase=lowercase, length=al_length, ter=ter)
+            caveats.qualify(result)
             if paid:
                 rescoring.add_reward(result, traces, paid)
             if hallucination:

@@ -7,8 +7,8 @@ from pytest import approx
 
 from simgym import Clock, Sentence, SimgymError, load_corpus, read_traces
 from simgym.core.trace_file import dumps, loads
-from simgym.evaluation.exchange import import_log
-from simgym.evaluation.exchange.importing import traces_of
+from simgym.evaluation.board.build import build_board
+from simgym.evaluation.exchange.importing import import_log, traces_of
 from simgym.evaluation.logs import read_log
 
 SOURCE, REFERENCE = "the train arrives late", "der Zug kommt spät"
@@ -47,9 +47,19 @@ def test_a_text_log_becomes_a_run_with_the_logs_own_latency(enter, cli, tmp_path
     signature = json.loads((tmp_path / "run" / "run.json").read_text())["signature"]
     assert signature["translator"].startswith("agent:outside") and signature["policy"].startswith("theirs@")
     rescored = json.loads(cli("score", tmp_path / "run", "--json").out)
-    assert rescored | {"notes": 0} == json.loads((tmp_path / "run" / "scores.json").read_text()) | {"notes": 0}
+    assert rescored == json.loads((tmp_path / "run" / "scores.json").read_text())
     assert rescored["al"] == json.loads(cli("score", tmp_path / "theirs", "--quality", "chrf", "--json").out)["al"]
     assert "→" not in said(evaluation)
+
+
+def test_imports_stand_in_the_leaderboards_open_track(enter, tmp_path):
+    enter(TEXT, out=tmp_path / "runs" / "text", system="theirs")
+    enter(
+        SPEECH | {"source_length": 2400, "delays": [400, 1000, 1001, 2400]}, clock=TIMED, out=tmp_path / "runs" / "late"
+    )
+    board = build_board(tmp_path / "runs", data=str(tmp_path / "data.jsonl"), quality="chrf", resamples=100)
+    assert not board.refused and [group.track.value for group in board.groups] == ["open", "open"]
+    assert any("after the last source word" in note for group in board.groups for note in group.entries[0].notes)
 
 
 def test_another_import_does_not_replace_a_run_unasked(enter, tmp_path):
@@ -67,12 +77,17 @@ def test_milliseconds_are_rounded_up_to_word_ends_and_the_change_is_shown(enter)
     assert enter(SPEECH, clock=TIMED).traces[0].commit_times == approx((0.5, 1.2, 1.9, 2.6))
 
 
-def test_a_commit_after_the_last_word_is_never_moved_forward(enter):
+def test_a_commit_after_the_last_word_is_never_moved_forward(enter, cli, tmp_path):
     late = SPEECH | {"source_length": 2400, "delays": [400, 1000, 1001, 2400]}
     with pytest.raises(SimgymError, match=r"entry 1: it commits text at 2\.4 s.*computation_aware"):
         enter(late)
-    evaluation = enter(late, clock=TIMED)
-    assert evaluation.traces[0].commit_times[-1] == approx(2.6) and "too low" in said(evaluation)
+    evaluation = enter(late, clock=TIMED, out=tmp_path / "run")
+    assert evaluation.traces[0].commit_times[-1] == approx(2.6) and "1 of 4 units were committed after" in said(
+        evaluation
+    )
+    assert evaluation.scores["seconds"] is json.loads(cli("score", tmp_path / "run", "--json").out)["seconds"] is None
+    assert "too early" in cli("score", tmp_path / "run", "--clock", "causal").err
+    assert "too early" in cli("export", tmp_path / "run", "--out", tmp_path / "log", "--source-type", "speech").err
     with pytest.raises(SimgymError, match="no elapsed times"):
         enter(late | {"elapsed": [0, 0, 0, 0]}, clock=TIMED)
 

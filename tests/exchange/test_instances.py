@@ -11,8 +11,8 @@ from pytest import approx
 from scripted_traces import paced, scripted
 
 from simgym import Action, Clock, Episode, Move, Sentence, load_corpus, write_traces
-from simgym.evaluation.exchange import export_instances
 from simgym.evaluation.exchange.importing import traces_of
+from simgym.evaluation.exchange.instances import export_instances
 from simgym.evaluation.logs import read_log
 from simgym.evaluation.report import report
 from simgym.metrics import time_delays, word_delays

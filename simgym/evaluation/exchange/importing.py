@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from simgym.data import load_corpus
 from simgym.data.corpus import Corpus
 from simgym.envs import TALK_ENV_ID, TEXT_ENV_ID
 from simgym.envs.agents import AGENT
+from simgym.evaluation.exchange.caveats import Caveats
 from simgym.evaluation.exchange.commits import play_entry
 from simgym.evaluation.exchange.matching import check_match
 from simgym.evaluation.logs import Log, read_log
@@ -35,7 +37,7 @@ _CHANGES = {
     "capped": "ran ahead of the rulebook's output cap, and now wait for more source.",
     "held for a mark": "wait for the punctuation mark after them, which the system committed later as a word.",
     "after the end": "were committed after the last source word. lag_s, al_sec and the seconds with compute count "
-    "that wait. The figures in words, and in seconds without compute, cannot: they are too low, so cite the log's.",
+    "that wait. Seconds without compute cannot, so they are left out, and a delay in words ends with the sentence.",
 }
 
 
@@ -45,13 +47,12 @@ def import_log(
     *,
     lang: str,
     out: str | Path | None = None,
-    name: str | None = None,
     source_type: str | None = None,
     **options: Any,
 ) -> Evaluation:
     """Play the commits of a SimulEval or OmniSTEval log on `data`, and score them. Its notes say what was approximated.
 
-    `name` is the system's, by default that of the log's folder. `options` are fields of `Options`.
+    `options` are fields of `Options`. The policy is named after the log's folder.
     """
     chosen, path = Options(lang=lang, **options), find_stored(Path(log).expanduser())
     if chosen.translator is not None or chosen.reward is not None or chosen.actions is not None:
@@ -61,8 +62,8 @@ def import_log(
     corpus = load_corpus(data, lang=lang, source_lang=chosen.source_lang, limit=chosen.limit)
     clock = load_clock(chosen.clock).for_language(corpus.lang)
     read = read_log(path, lang=corpus.lang, source_type=source_type)
-    traces, notes = traces_of(read, corpus, clock, talks=chosen.talks)
-    name = " ".join((name or "").split()) or path.resolve().parent.name or "outside"
+    traces, caveats = traces_of(read, corpus, clock, talks=chosen.talks)
+    name = path.resolve().parent.name or "outside"
     digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
     played = {
         "env": TALK_ENV_ID if chosen.talks else TEXT_ENV_ID,
@@ -78,18 +79,20 @@ def import_log(
     signature = {**played, "languages": f"{corpus.source_lang}-{corpus.lang}", "data": corpus.fingerprint}
     signature |= {"clock": clock.signature, "version": VERSION}
     scorers = [load_scorer(spec, lang=corpus.lang, device=chosen.device, cache=chosen.cache) for spec in specs]
+    left_out: list[str] = []
     if not corpus.has_references:
         scorers, left_out = reference_free(scorers)
         if left_out and chosen.quality:
             raise SimgymError(f"{left_out[0]} {corpus.name} has none. Choose another --quality, or leave it out.")
-        notes += left_out
     signature["quality"] = " ".join(scorer.signature for scorer in scorers)
-    description = {"command": list(chosen.command), "settings": settings, "signature": signature, "notes": notes}
+    description: dict[str, Any] = {"command": list(chosen.command), "settings": settings, "signature": signature}
+    description |= {"entry": chosen.labels(), **asdict(caveats)}
     folder = None if out is None else RunFolder(out, overwrite=chosen.overwrite)
     if folder:
         folder.check(description)
     scores = report(traces, scorers, signature=played)
-    scores["notes"] += notes
+    caveats.qualify(scores)
+    scores["notes"] += left_out
     if folder:
         with folder.open(description):
             folder.store_traces(traces)
@@ -97,8 +100,8 @@ def import_log(
     return Evaluation(scores, traces, 0)
 
 
-def traces_of(log: Log, corpus: Corpus, clock: Clock, *, talks: bool = False) -> tuple[list[Trace], list[str]]:
-    """A trace for each sentence of the corpus, and a note on each way in which they depart from the log."""
+def traces_of(log: Log, corpus: Corpus, clock: Clock, *, talks: bool = False) -> tuple[list[Trace], Caveats]:
+    """A trace for each sentence of the corpus, and each way in which they depart from the log."""
     if clock.mode != "causal":
         raise SimgymError("The paper's clock would move the log's commits to before their words end. Use causal.")
     if clock.computation_aware and any(delays.with_compute is None for delays in log.delays):
@@ -127,10 +130,11 @@ def traces_of(log: Log, corpus: Corpus, clock: Clock, *, talks: bool = False) ->
         notes += log.notes
     elif any(delays.with_compute for delays in log.delays):
         notes.append("The log's elapsed times are not used. --clock causal:computation_aware=true uses them.")
-    return traces, notes + _changed_latency(log, traces, clock)
+    waits = changes["after the end"] > 0
+    return traces, Caveats((*notes, *_changed_latency(log, traces, clock, waits)), waits)
 
 
-def _changed_latency(log: Log, traces: Sequence[Trace], clock: Clock) -> list[str]:
+def _changed_latency(log: Log, traces: Sequence[Trace], clock: Clock, waits: bool) -> list[str]:
     """The log's own figures beside the traces', wherever the two differ."""
 
     def means(delays: Sequence[Delays]) -> dict[str, Any]:
@@ -139,7 +143,7 @@ def _changed_latency(log: Log, traces: Sequence[Trace], clock: Clock) -> list[st
 
     theirs = means(log.delays[: len(traces)])
     ours = means([(word_delays if log.source_type == "text" else time_delays)(trace) for trace in traces])
-    compared = {theirs["latency_unit"]: (theirs, ours)}
+    compared = {} if waits else {theirs["latency_unit"]: (theirs, ours)}
     if clock.computation_aware and ours["with_compute"]:
         compared["ms with compute"] = theirs["with_compute"], ours["with_compute"]
     notes = []
@@ -150,6 +154,8 @@ def _changed_latency(log: Log, traces: Sequence[Trace], clock: Clock) -> list[st
             if _shown(old[key]) != _shown(new[key])
         ]
         notes += [f"From the log to this run, in {unit}: {', '.join(figures)}."] if figures else []
+    if log.tool == "omnisteval":
+        notes.append("The log's YAAL counts up to the recording's end, and this run's up to the sentence's.")
     return notes
 
 

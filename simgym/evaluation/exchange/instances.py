@@ -96,5 +96,7 @@ def _differences(traces: Sequence[Trace], path: Path, causal: bool) -> list[str]
     if carries_queue(traces):
         notes.append("The log holds commits, sentence by sentence. The backlog of whole talks is not in it.")
     if log.source_type == "text":
-        notes.append("SimulEval takes a stored log's words for milliseconds in ATD. Ignore its ATD.")
+        notes.append(
+            "SimulEval takes a stored log's words for milliseconds in ATD. Ignore its ATD, and OmniSTEval's CA rows."
+        )
     return notes

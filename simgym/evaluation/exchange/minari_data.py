@@ -55,7 +55,11 @@ def export_minari(
     check_traces(traces, path)
     if len({trace.clock for trace in traces}) > 1 or traces[0].clock.computation_aware:
         raise SimgymError(f"{path} is on a computation-aware clock, or on several. No environment plays that.")
-    settings = json.loads("\n".join(read_lines(stored.origin, ()))).get("settings", {}) if stored.signature else {}
+    settings = (
+        json.loads("\n".join(read_lines(stored.origin, ()))).get("settings", {})
+        if "translator" in stored.signature
+        else {}
+    )
     signed, first = stored.signature, traces[0]
     arguments = {
         "lang": first.sentence.lang,
