@@ -4,23 +4,24 @@
 
 Each model is built in a temporary folder, at its real size with random weights, so nothing is downloaded. It runs on
 the CPU in fp32, and then on the device in fp32 and in bf16. The exit code is 1 if a run fails or lies further from the
-CPU's than its tolerance, and 2 if there is no such device.
+CPU's than its tolerance, and 2 if there is no such device. `llm` takes steps of the Qwen3-8B recipes for SFT and GRPO.
 """
 
 import argparse
 import gc
 import json
 import sys
-import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
+from gpu_timing import timed
+from gpu_training import print_training, training_rows
 from random_models import MODELS, SMALL
 from rich.console import Console
 from rich.table import Table
@@ -33,8 +34,6 @@ from simgym.metrics import load_scorer
 from simgym.runtime.devices import resolve_device
 from simgym.translators import State, load_translator
 from simgym.translators.engines import Engine
-
-T = TypeVar("T")
 
 # The largest absolute difference from the CPU; for `words`, the share of next words that differ. The best tokens of a
 # random model are nearly tied, so bf16 is not asked for the same words.
@@ -92,29 +91,6 @@ def forced_decoding(engine: Engine) -> dict[str, np.ndarray]:
         attention += [row[:length].copy() for row, length in zip(decoding.attention, lengths, strict=True)]
     decoding.close()
     return {"logits": np.concatenate(logits), "attention": np.concatenate(attention)}
-
-
-def timed(work: Callable[[], T], device: str) -> tuple[T, float, float | None]:
-    """The result, the seconds, and the peak of the device's memory in MB, weights included."""
-    if device.startswith("cuda"):
-        torch.cuda.reset_peak_memory_stats(device)
-    synchronise(device)
-    started = time.perf_counter()
-    result = work()
-    synchronise(device)
-    seconds = time.perf_counter() - started
-    if device == "cpu":
-        return result, seconds, None
-    # For MPS, what the driver holds afterwards stands for the peak: torch keeps freed blocks for reuse.
-    held = torch.mps.driver_allocated_memory() if device == "mps" else torch.cuda.max_memory_allocated(device)
-    return result, seconds, held / 1e6
-
-
-def synchronise(device: str) -> None:
-    if device == "mps":
-        torch.mps.synchronize()
-    elif device != "cpu":
-        torch.cuda.synchronize(device)
 
 
 def run(scorer_name: str | None, folder: Path, device: str, precision: str, engine: str, count: int) -> Run:
@@ -207,7 +183,7 @@ def print_table(report: dict[str, Any]) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="auto", help="auto, cuda, cuda:N, mps, or cpu to run the GPU's code there")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, "llm"], default=[*MODELS, "llm"])
     parser.add_argument("--sentences", type=int, default=84, help="of the sample's test part, which has 84")
     parser.add_argument("--small", action="store_true", help="tiny models, whose times mean nothing")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
@@ -225,22 +201,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
     logging.disable_progress_bar()
     rows: list[dict[str, Any]] = []
+    training: list[dict[str, Any]] = []
     for name in dict.fromkeys(options.models):
         print(f"Checking {name}...", file=sys.stderr)
-        rows += check(name, device, options.small, options.sentences)
+        if name == "llm":
+            training += training_rows(device, options.small)
+        else:
+            rows += check(name, device, options.small, options.sentences)
     report = {
-        "ok": all(row["ok"] for row in rows),
+        "ok": all(row["ok"] for row in rows + training),
         "device": device,
         "hardware": torch.cuda.get_device_name(device) if device.startswith("cuda") else device,
         "torch": torch.__version__,
         "threads": torch.get_num_threads(),
         "small": options.small,
         "rows": rows,
+        "training": training,
     }
     if options.json:
         print(json.dumps(report, indent=2))
     else:
         print_table(report)
+        print_training(training)
     return 0 if report["ok"] else 1
 
 

@@ -12,6 +12,7 @@ from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 import comet_checkpoints
+import llm_checkpoints
 import seq2seq_checkpoints
 
 
@@ -72,6 +73,13 @@ def _encoder_shape(size: Size) -> dict[str, Any]:
         "vocab_size": size.vocabulary,
         "initializer_range": size.weight_std,
     }
+
+
+def qwen3(folder: Path, small: bool, device: str) -> None:
+    """Qwen3-8B's shape. It is drawn on the device, which is far quicker."""
+    shape = {"hidden_size": 4096, "intermediate_size": 12_288, "num_hidden_layers": 36, "vocab_size": 151_936}
+    shape |= {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128, "initializer_range": 0.02}
+    llm_checkpoints.qwen3(folder, dtype=torch.bfloat16, device=device, **({} if small else shape))
 
 
 SMALL = Size(64, 2, 4, 4000)

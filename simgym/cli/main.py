@@ -9,16 +9,23 @@ from simgym.cli import (
     audit,
     cache,
     comet,
+    data,
     demo,
     divergence,
     eval,
+    exchange,
     front,
+    leaderboard,
     play,
+    prompt,
+    references,
     render,
     score,
+    suite,
     sweep,
     timestamps,
     train,
+    train_llm,
     train_prefix,
 )
 from simgym.core.errors import SimgymError
@@ -38,6 +45,8 @@ app.command("audit")(audit.audit)
 app.command("front")(front.front)
 app.command("divergence")(divergence.divergence)
 train.app.command("prefix")(train_prefix.prefix)
+train.app.command("sft")(train_llm.sft)
+train.app.command("grpo")(train_llm.grpo)
 app.add_typer(train.app, name="train")
 speech = typer.Typer(help="Word times from audio, alignments, and spoken output.", no_args_is_help=True)
 speech.command("interpret")(render.interpret)
@@ -45,6 +54,12 @@ speech.command("timestamps")(timestamps.timestamps)
 speech.command("align")(align.align)
 speech.command("render")(render.render)
 app.add_typer(speech, name="speech")
+app.add_typer(suite.app)
+app.add_typer(leaderboard.app)
+app.add_typer(exchange.app)
+app.add_typer(references.app)
+app.add_typer(prompt.app, name="prompt")
+app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")
 app.add_typer(comet.app, name="comet")
 

@@ -26,3 +26,13 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the 
 Out = Annotated[Path, Option(help="The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Discard the run in the output folder, and start afresh.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+
+# Of the training commands. None leaves the recipe's value.
+Recipe = Annotated[Path | None, Option("--config", help="A recipe in TOML. The other options override it.")]
+RecipeLang = Annotated[str | None, Option(help="The target language. Default: de.")]
+RecipeSourceLang = Annotated[str | None, Option(help="The source language. Default: en.")]
+RecipePreset = Annotated[str | None, Option(help="lite (default), standard, paper, or a TOML file.")]
+RecipeReward = Annotated[str | None, Option(help="A name with options, a TOML file, or module:function.")]
+RewardQuality = Annotated[str | None, Option(help="The reward's quality scorer, in place of the preset's.")]
+Seeds = Annotated[list[int] | None, Option(help="Repeatable: several seeds go to OUT/seed-N.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting.")]

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,20 +17,20 @@ app = typer.Typer(help="Train a policy.", no_args_is_help=True)
 @app.command()
 def ppo(
     out: options.Out,
-    config: Annotated[Path | None, Option(help="A recipe in TOML. The other options override it.")] = None,
+    config: options.Recipe = None,
     data: Annotated[str | None, Option(help="The corpus, as for eval. Default: sample.")] = None,
-    lang: Annotated[str | None, Option(help="The target language. Default: de.")] = None,
-    source_lang: Annotated[str | None, Option(help="The source language. Default: en.")] = None,
-    preset: Annotated[str | None, Option(help="lite (default), standard, paper, or a TOML file.")] = None,
+    lang: options.RecipeLang = None,
+    source_lang: options.RecipeSourceLang = None,
+    preset: options.RecipePreset = None,
     translator: options.Translator = None,
-    quality: Annotated[str | None, Option(help="The reward's quality scorer, in place of the preset's.")] = None,
-    reward: Annotated[str | None, Option(help="A name with options, a TOML file, or module:function.")] = None,
+    quality: options.RewardQuality = None,
+    reward: options.RecipeReward = None,
     clock: Annotated[str | None, Option(help="causal (default) or paper, with options.")] = None,
     actions: options.Actions = None,
     talks: Annotated[bool, Option("--talks", help="Train for whole talks, where backlog carries over.")] = False,
     steps: Annotated[int | None, Option(help="Environment steps. Raise it to train a finished run further.")] = None,
-    seed: Annotated[list[int] | None, Option(help="Repeatable: several seeds go to OUT/seed-N.")] = None,
-    setting: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting.")] = None,
+    seed: options.Seeds = None,
+    setting: options.Set = None,
     device: Annotated[str | None, Option(help="auto (default), cpu, cuda or mps.")] = None,
     limit: options.Limit = None,
     no_cache: options.NoCache = False,

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,11 +13,11 @@ from simgym.cli.recipes import settings_by_seed
 
 def prefix(
     out: options.Out,
-    config: Annotated[Path | None, Option(help="A recipe in TOML. The other options override it.")] = None,
+    config: options.Recipe = None,
     data: Annotated[list[str] | None, Option(help="A corpus, as for eval. Repeatable. Default: sample.")] = None,
-    lang: Annotated[str | None, Option(help="The target language. Default: de.")] = None,
-    source_lang: Annotated[str | None, Option(help="The source language. Default: en.")] = None,
-    preset: Annotated[str | None, Option(help="lite (default), standard, paper, or a TOML file.")] = None,
+    lang: options.RecipeLang = None,
+    source_lang: options.RecipeSourceLang = None,
+    preset: options.RecipePreset = None,
     model: Annotated[
         str | None,
         Option(
@@ -27,8 +26,8 @@ def prefix(
     ] = None,
     method: Annotated[str | None, Option(help="prefix-to-full (default), or multi-path for wait-k.")] = None,
     steps: Annotated[int | None, Option(help="Updates. Raise it to train a finished run further.")] = None,
-    seed: Annotated[list[int] | None, Option(help="Repeatable: several seeds go to OUT/seed-N.")] = None,
-    setting: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting.")] = None,
+    seed: options.Seeds = None,
+    setting: options.Set = None,
     device: Annotated[str | None, Option(help="auto (default), cpu, cuda or mps.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Use only the first N pairs of each corpus.")] = None,
     overwrite: options.Overwrite = False,

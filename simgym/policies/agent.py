@@ -35,7 +35,7 @@ class Agent:
 
     @property
     def batch_size(self) -> int | None:
-        return self.backend and self.backend.batch_size
+        return self.backend.batch_size if self.backend else None
 
     def __call__(self, turns: Turns) -> list[Move]:
         self.prepare(Stage())

@@ -52,6 +52,10 @@ class Card(Settings):
         agent.actions &= action_set(self.actions)
         return agent
 
+    def check_languages(self, source_lang: str, lang: str, origin: Path) -> None:
+        if (source_lang, lang) != (self.source_lang, self.lang):
+            raise SimgymError(f"{origin} was trained for {self.source_lang}-{self.lang}, not {source_lang}-{lang}.")
+
     def check_base(self, name: str, origin: Path) -> None:
         if name.rpartition("@")[2] != self.revision:
             raise SimgymError(
@@ -60,22 +64,29 @@ class Card(Settings):
             )
 
 
-class Tuned(Agent):
+class Tuned:
     """`k` is TransLLaMA's gate on the start. `--model` may name a copy of the base model, and give its options."""
+
+    writes_text = True
 
     def __init__(self, path: str | Path, k: int = 1) -> None:
         self.path, self.card = Path(path), Card.read(Path(path))
-        bare = self.card.agent(k)
-        super().__init__(bare.dialect, bare.actions, bare.k)
+        self.agent = self.card.agent(k)
+
+    def prepare(self, stage: Stage) -> str:
+        self.agent.backend = self.agent.backend or self._load(stage)
+        return self.agent.prepare(stage)
+
+    @property
+    def batch_size(self) -> int | None:
+        return self.agent.batch_size
 
     def __call__(self, turns: Turns) -> list[Move]:
-        trained = self.card.source_lang, self.card.lang
         for view in turns.views:
-            if (view.source_lang, view.lang) != trained:
-                raise SimgymError(
-                    f"{self.path} was trained for {'-'.join(trained)}, not {view.source_lang}-{view.lang}."
-                )
-        return super().__call__(turns)
+            self.card.check_languages(view.source_lang, view.lang, self.path)
+        if self.agent.backend is None:
+            self.prepare(Stage())
+        return self.agent(turns)
 
     def _load(self, stage: Stage) -> Backend:
         from simgym.llm.local import LocalBackend

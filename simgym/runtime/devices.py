@@ -27,3 +27,14 @@ def scorer_precision(precision: str, device: str) -> str:
     """For a scorer's signature. Each kind of device rounds bf16 in its own way, so their scores must not mix."""
     kind = device.partition(":")[0]
     return f"precision={precision}" + ("" if precision == "fp32" or kind == "cpu" else f",device={kind}")
+
+
+def training_precision(asked: str, device: str) -> str:
+    """`auto` is bf16 where the hardware multiplies it natively."""
+    import torch
+
+    if asked != "auto":
+        return asked
+    if device.startswith("cuda"):
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"

@@ -17,9 +17,6 @@ from simgym.training.checkpoint import CHECKPOINT, RUN, TrainingFolder
 
 PREFIX_FORMAT = 1
 WEIGHTS = "model.safetensors"
-_FREE_TO_CHANGE = ("steps", "device", "precision", "validate_every")
-# The signature stands for these, so that corpora and the starting model may move.
-_SIGNED = ("data", "limit", "lang", "source_lang", "preset", "model")
 _MODEL_FILES = (
     "config.json generation_config.json tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json "
     "spiece.model source.spm target.spm vocab.json target_vocab.json pytorch_model.bin pytorch_model.bin.index.json "
@@ -29,6 +26,9 @@ _MODEL_FILES = (
 
 class ModelFolder(TrainingFolder):
     kind, format = "prefix", PREFIX_FORMAT
+    free_to_change: tuple[str, ...] = ("steps", "device", "precision", "validate_every")
+    signed: tuple[str, ...] = ("data", "limit", "lang", "source_lang", "preset", "model")
+    """The signature stands for these settings, so that corpora and the starting model may move."""
 
     def check(self, settings: Mapping[str, Any], signature: Mapping[str, str]) -> None:
         """Refuse a folder that holds anything but this run."""
@@ -41,12 +41,14 @@ class ModelFolder(TrainingFolder):
             if (stored["kind"], stored["format"]) != (self.kind, self.format):
                 raise ValueError
             compared = [(key, stored["signature"].get(key), new) for key, new in signature.items()]
-            compared += [(key, stored["settings"].get(key), new) for key, new in settings.items() if key not in _SIGNED]
+            compared += [
+                (key, stored["settings"].get(key), new) for key, new in settings.items() if key not in self.signed
+            ]
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            cause = f"holds a {present[0]} of no known `simgym train prefix` run"
+            cause = f"holds a {present[0]} of no known `simgym train {self.kind}` run"
             raise SimgymError(f"{self.path} {cause}. {remedy}") from None
         for key, old, new in compared:
-            if old != new and key not in _FREE_TO_CHANGE:
+            if old != new and key not in self.free_to_change:
                 raise SimgymError(f"{self.path} holds a different run: its {key} is {old}, not {new}. {remedy}")
 
     def files(self) -> list[Path]:

@@ -74,15 +74,15 @@ class PrefixSettings(Settings):
     def _check(self) -> Self:
         changed = {key for key, field in type(self).model_fields.items() if getattr(self, key) != field.default}
         if self.model != SCRATCH and (sizes := [key for key in _SIZES if key in changed]):
-            raise _refusal(f"{sizes[0]} is the size of a new model, so it needs --model {SCRATCH}")
+            raise refusal(f"{sizes[0]} is the size of a new model, so it needs --model {SCRATCH}")
         if self.method == "multi-path" and "ratio" in changed:
-            raise _refusal("ratio belongs to the method prefix-to-full, not to multi-path")
+            raise refusal("ratio belongs to the method prefix-to-full, not to multi-path")
         if self.model == SCRATCH and self.freeze_embeddings:
-            raise _refusal("a new model has to learn its embeddings: set freeze_embeddings=false")
+            raise refusal("a new model has to learn its embeddings: set freeze_embeddings=false")
         if self.width % self.heads:
-            raise _refusal(f"the width, {self.width}, must be a multiple of the heads, {self.heads}")
+            raise refusal(f"the width, {self.width}, must be a multiple of the heads, {self.heads}")
         return self
 
 
-def _refusal(cause: str) -> PydanticCustomError:
+def refusal(cause: str) -> PydanticCustomError:
     return PydanticCustomError("settings", "{cause}", {"cause": cause})

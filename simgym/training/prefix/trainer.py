@@ -1,7 +1,5 @@
 """The training loop: draw prefixes, update, validate, store."""
 
-import hashlib
-import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,10 +19,10 @@ from torch.utils.tensorboard import SummaryWriter
 from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.core.version import VERSION
-from simgym.data import load_corpus
-from simgym.runtime.devices import resolve_device
+from simgym.runtime.devices import resolve_device, training_precision
 from simgym.runtime.folders import locked, writing_to
 from simgym.training.checkpoint import RESULT, optimiser_tensors, restore_optimiser
+from simgym.training.pairs import read_pairs, text_hash
 from simgym.training.prefix.examples import Example, Pair, batched, multi_path, prefix_to_full, tokenise
 from simgym.training.prefix.folder import ModelFolder
 from simgym.training.prefix.settings import SCRATCH, PrefixSettings
@@ -63,14 +61,14 @@ def train_prefix(
 ) -> dict[str, Any]:
     """Train into the folder `out`, or resume the run that is there. Returns what `result.json` holds."""
     folder, stored_settings = ModelFolder(out, overwrite), settings.model_dump(mode="json")
-    device, sentences = resolve_device(settings.device), _read(settings)
+    device, sentences = resolve_device(settings.device), read_pairs(settings)
     source_lang, lang = sentences[0].source_lang, sentences[0].lang
     origin = Origin.of(settings, source_lang, lang)
     if origin.name != SCRATCH and folder.path.resolve().is_relative_to(Path(origin.name).resolve()):
         raise SimgymError(f"{folder.path} is, or lies in, the folder of the model to start from. Choose another --out.")
     signature = {
         "languages": f"{source_lang}-{lang}",
-        "data": _text_hash(sentences),
+        "data": text_hash(sentences),
         "model": origin.signature() + ("" if origin.prompt is None else f":prefix={origin.prompt}"),
     }
     folder.check(stored_settings, signature)
@@ -117,33 +115,6 @@ def train_prefix(
     return result
 
 
-def _read(settings: PrefixSettings) -> list[Sentence]:
-    sentences: list[Sentence] = []
-    for name in settings.data:
-        corpus = load_corpus(name, lang=settings.lang, source_lang=settings.source_lang, limit=settings.limit)
-        if not corpus.has_references:
-            raise SimgymError(f"{corpus.name} has no references. A translator is trained on pairs of sentences.")
-        sentences += corpus
-    return sentences
-
-
-def _text_hash(sentences: Sequence[Sentence]) -> str:
-    """Unlike a corpus's fingerprint it leaves out times and talks, which play no part here."""
-    digest = hashlib.sha256()
-    for sentence in sentences:
-        digest.update(json.dumps([sentence.words, sentence.reference]).encode())
-    return digest.hexdigest()[:12]
-
-
-def _precision(asked: str, device: str) -> str:
-    """`auto` is bf16 where the hardware multiplies it natively."""
-    if asked != "auto":
-        return asked
-    if device.startswith("cuda"):
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
-
-
 class _Trainer:
     """All that is random follows from the seed and the step, so a resumed run equals one that never stopped."""
 
@@ -166,7 +137,7 @@ class _Trainer:
                 f"max_tokens, {settings.max_tokens}. Raise that, or split the text into sentences."
             )
         student.model.to(device)
-        self.precision = _precision(settings.precision, device)
+        self.precision = training_precision(settings.precision, device)
         self._autocast = partial(torch.autocast, device.partition(":")[0], torch.bfloat16, self.precision == "bf16")
         self._draw: Draw = (
             multi_path if settings.method == "multi-path" else partial(prefix_to_full, ratio=settings.ratio)

@@ -1,0 +1,1 @@
+"""Tuning LLM agents with TRL and PEFT."""
