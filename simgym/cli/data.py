@@ -80,7 +80,8 @@ def check(
     found = [lang] if lang else target_languages(data, source_lang)
     # Where none is found, any language serves: either there are no references, or reading says what is wrong.
     chosen, *others = found or ["en" if language(source_lang) == "de" else "de"]
-    summary = summarise(data, lang=chosen, source_lang=source_lang) | {"other_langs": others}
+    summary = summarise(data, lang=chosen, source_lang=source_lang)
+    summary["other_langs"] = others
     if as_json:
         print(json.dumps(summary, indent=2))
         return
