@@ -1,7 +1,10 @@
 """From a bare action to a move: what the translator is asked for each action, and what becomes of its answer."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
+
+from sacrebleu.metrics import CHRF
 
 from simgym.core.actions import Action, Move
 from simgym.core.text import CHARACTER_LANGUAGES, CLOSING_MARKS, SENTENCE_MARKS
@@ -13,6 +16,8 @@ T = TypeVar("T")
 
 _CLOSERS = "\"'”“’»«)]）」"
 _SHORTEST_SHARE = 0.4  # A rendering under this share of the plain one's length has lost content.
+_CHANGE_COST = 0.5  # A rendering that keeps none of the plain one's wording must be this much shorter to be worth it.
+_CHRF = CHRF()
 
 
 def state_of(view: View) -> State:
@@ -55,7 +60,7 @@ def cut(translator: Translator, views: Sequence[View]) -> list[Move]:
 
 
 def summarise(translator: Translator, views: Sequence[View]) -> list[Move]:
-    """Commit the shortest faithful rendering of each segment's rest, or the plain one if none is shorter."""
+    """Commit the faithful rendering of each segment's rest that saves most for what it changes, or the plain one."""
     states = [state_of(view) for view in views]
     condensed = [
         State(condense(state.source, view.source_lang, len(view.working) - len(view.pending)), state.output)
@@ -70,9 +75,12 @@ def summarise(translator: Translator, views: Sequence[View]) -> list[Move]:
             for text in renderings
             if _SHORTEST_SHARE * _length(plain) <= _length(text) < _length(plain)
             and protected(text, view.lang) == needed
+            and _worth(text, plain) > 0
         ]
-        text = min(shorter, key=_length, default=plain)
-        if not view.source_ended:
+        text = max(shorter, key=partial(_worth, plain=plain), default=plain)
+        if not view.source_ended and _ends_with(view.working[-1], SENTENCE_MARKS):
+            text = _full_stop(view, text)
+        elif not view.source_ended:
             # The sentence goes on. Only the source's own comma may stand at the join.
             comma = "，" if view.lang in CHARACTER_LANGUAGES else ","
             text = text.rstrip(CLOSING_MARKS + " ")
@@ -88,6 +96,12 @@ def _ask(method: Callable[[Sequence[State]], list[T]], states: Sequence[State], 
         return method(asked) if asked else []
     answers = iter(method(asked) if asked else ())
     return [next(answers) if state.source else for_empty for state in states]
+
+
+def _worth(text: str, plain: str) -> float:
+    """The share of the length that `text` saves, less a cost for rewording: other words are mostly worse ones."""
+    changed = 1 - _CHRF.sentence_score(text, [plain]).score / 100
+    return 1 - _length(text) / _length(plain) - _CHANGE_COST * changed
 
 
 def _length(text: str) -> int:

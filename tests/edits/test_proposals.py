@@ -171,18 +171,18 @@ def test_no_pronoun_without_one_clear_referent(context, source):
     assert edited(start(source, context=context), drops=False, pronouns=True)[0] == source
 
 
-def test_a_pronoun_is_withdrawn_when_the_phrase_goes_on():
+def test_no_pronoun_is_proposed_while_the_phrase_may_go_on():
     episode = start("The question generation model is small.", context=["We use question generation."])
     spans = []
     while not episode.view.source_ended:
         episode.apply(READ)
         spans.append(propose(episode.view).pronoun)
-    assert spans == [None, (0, 3), None, None, None]
+    assert spans == [None] * 5
 
 
 def test_a_phrase_from_before_a_cut_counts_as_mentioned():
-    episode = start("We bought a large battery, and the large battery works.")
-    for move in [READ] * 4 + [Move(Action.SENTENCE_CUT, "Nous avons acheté une batterie.")] + [READ] * 4:
+    episode = start("We bought a large battery, and the large battery works well.")
+    for move in [READ] * 4 + [Move(Action.SENTENCE_CUT, "Nous avons acheté une batterie.")] + [READ] * 5:
         episode.apply(move)
     assert propose(episode.view) == Proposals(pronoun=(6, 9), replacement="it")
 

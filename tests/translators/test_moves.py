@@ -57,6 +57,11 @@ def test_a_summary_is_shorter_than_a_cut_and_does_not_end_the_sentence(translato
     assert not any(step.move.note for step in summary.trace.steps)
 
 
+def test_a_summary_keeps_the_speakers_own_full_stop(translator):
+    trace = play(translator, "The dog sleeps. The cat eats.", Action.PARTIAL_SUMMARIZATION, "sleeps.").trace
+    assert ". Die Katze" in trace.translation
+
+
 def test_a_summary_that_cannot_be_shorter_says_so(translator):
     trace = play(translator, "Three dogs sleep here.", Action.PARTIAL_SUMMARIZATION, "dogs").trace
     assert (trace.steps[1].move.text, trace.steps[1].move.note) == ("Drei Hunde", "plain")
@@ -67,6 +72,15 @@ def test_a_summary_never_loses_a_number_a_negation_or_most_of_the_text(translato
     offers = (faithful, "Wir fanden 42 Fehler", "Wir fanden nicht Fehler", "nicht 42")
     monkeypatch.setattr(translator, "shorten", lambda states: [offers] * len(states))
     assert play(translator, text, Action.PARTIAL_SUMMARIZATION, "errors,").trace.steps[5].move.text == f"{faithful},"
+
+
+def test_a_summary_does_not_reword_everything_to_save_little(translator, monkeypatch):
+    plain, trimmed, reworded = "Das ist ein ziemlich großes Haus.", "Das ist ein großes Haus.", "Welch mächtige Villa!"
+    monkeypatch.setattr(translator, "complete", lambda states: [plain] * len(states))
+    for offers, committed in [((reworded, trimmed), trimmed), (("Es gibt da eine riesige Villa.",), plain)]:
+        monkeypatch.setattr(translator, "shorten", lambda states, offers=offers: [offers] * len(states))
+        episode = play(translator, "That is a rather big house.", Action.PARTIAL_SUMMARIZATION, "house.")
+        assert episode.trace.translation == committed
 
 
 def test_a_pronoun_replaces_a_repeated_phrase_and_finishes_sooner(translator):

@@ -90,8 +90,7 @@ def _stands_alone(phrase: NounPhrase, tokens: Sequence[Token]) -> bool:
     if last.closing:
         return False
     if phrase.end == len(tokens):
-        # Nothing shows yet whether it goes on. One noun often does: "the language" before "model".
-        return len(phrase.keys) > 1
+        return False  # Nothing shows yet whether it goes on, as "question generation" does before "model".
     following = tokens[phrase.end]
     if following.key in _RESTRICTS or following.opening:
         return False
