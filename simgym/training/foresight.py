@@ -6,12 +6,13 @@ This reads unread words and the reference, so it is for training signals only: l
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 from simgym.core.actions import Action, Move
 from simgym.core.clock import SENTENCE_GAP_S
 from simgym.core.episode import Episode, late_pause_s, output_cap
-from simgym.core.text import CHARACTER_LANGUAGES, CLOSING_MARKS, append
+from simgym.core.text import CHARACTER_LANGUAGES, CLOSING_MARKS, append, split_units
 from simgym.core.view import View
 from simgym.metrics import Scorer, lag_s
 from simgym.translators import moves
@@ -47,6 +48,17 @@ class Foresight:
     def __init__(self, translator: Translator, scorer: Scorer, horizon: int = 0) -> None:
         """`horizon` is how many later sentences of a talk the backlog can delay."""
         self._translator, self._scorer, self._horizon = translator, scorer, horizon
+        self._slack_s = SENTENCE_GAP_S
+
+    def measure_slack(self, episodes: Sequence[Episode]) -> None:
+        """Find how much backlog an average sentence works off: its duration and its pause, less its translation's."""
+        slacks_s = [
+            episode.sentence.word_ends[-1]
+            + SENTENCE_GAP_S
+            - sum(map(episode.clock.duration_s, split_units(outlook.rendering, episode.sentence.lang)))
+            for episode, outlook in zip(episodes, self(episodes), strict=True)
+        ]
+        self._slack_s = max(0.0, fmean(slacks_s))
 
     def __call__(self, episodes: Sequence[Episode], before: Sequence[Outlook | None] | None = None) -> list[Outlook]:
         """`before` holds each episode's outlook a move ago. A move that kept to it costs no model call."""
@@ -59,7 +71,10 @@ class Foresight:
         if unknown := [at for at, rest in enumerate(rests) if rest is None]:
             for at, rest in zip(unknown, self._translator.complete([states[at] for at in unknown]), strict=True):
                 rests[at] = rest
-        endings = [_finish(episode, rest or "", self._horizon) for episode, rest in zip(episodes, rests, strict=True)]
+        endings = [
+            _finish(episode, rest or "", self._horizon, self._slack_s)
+            for episode, rest in zip(episodes, rests, strict=True)
+        ]
         sentences = [episode.sentence for episode in episodes]
         qualities = self._scorer(
             [one.source for one in sentences], [text for text, _ in endings], [one.reference for one in sentences]
@@ -103,7 +118,7 @@ def _known_rest(state: State, before: Outlook | None, lang: str) -> str | None:
     return rest if word_is_whole else None
 
 
-def _finish(episode: Episode, rest: str, horizon: int) -> tuple[str, float]:
+def _finish(episode: Episode, rest: str, horizon: int, slack_s: float) -> tuple[str, float]:
     """The whole translation, and its lag."""
     view, sentence, clock = episode.view, episode.sentence, episode.clock
     words, onsets, busy_until_s = len(sentence.words), list(view.onsets), episode.busy_until_s
@@ -115,7 +130,7 @@ def _finish(episode: Episode, rest: str, horizon: int) -> tuple[str, float]:
         arrival_s = sentence.word_start(awaited) if clock.mode == "paper" else sentence.word_ends[awaited]
         onsets.append(max(view.now_s, busy_until_s, arrival_s))
         busy_until_s = onsets[-1] + clock.duration_s(unit)
-    # The next sentence has nothing to say until its first words are heard, and each pause takes up some of the delay.
-    delay_s = busy_until_s - sentence.word_ends[-1] - _START_S
-    later_s = sum(max(0.0, delay_s - SENTENCE_GAP_S * pauses) for pauses in range(1, horizon + 1))
+    # The next sentence has nothing to say until its first words are heard, and each one works off some of the delay.
+    delay_s = busy_until_s - sentence.word_ends[-1] - SENTENCE_GAP_S - _START_S
+    later_s = sum(max(0.0, delay_s - slack_s * between) for between in range(horizon))
     return text, lag_s(sentence.word_ends, onsets) + later_s

@@ -62,8 +62,8 @@ class GuidedEnv(VecEnvWrapper):
         self._mean_words = np.mean([len(task.corpus[index].words) for index in task.subset])
         self._random = np.random.default_rng()
         self._levels = np.zeros(self.num_envs, np.int64)
-        # In one batch: a few at a time, as episodes start, would cost several times as much.
-        self.foresight([task.episode(index) for index in task.subset])
+        # This also translates them in one batch: a few at a time, as episodes start, would cost several times as much.
+        self.foresight.measure_slack([task.episode(index) for index in task.subset])
         self.slip_cost: float | None = None
         self.outlooks: list[Outlook] = []
         self.closing: list[dict[str, Any]] = []

@@ -4,7 +4,9 @@ The search knows the future, and the policy cannot. So it does not copy the sear
 write whenever a risky word happened to be right. It learns to take the action with the highest expected gain.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import torch
 
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ, Episode
-from simgym.core.text import CLOSING_MARKS
+from simgym.core.text import CLOSING_MARKS, SENTENCE_MARKS
 from simgym.core.view import View
 from simgym.envs.rollout import Policy
 from simgym.envs.turns import Turns
@@ -20,14 +22,15 @@ from simgym.training.foresight import Outlook, write_on_track
 from simgym.training.guided import LIMIT, GuidedEnv
 from simgym.training.ppo_settings import PPOSettings
 from simgym.translators.base import Guess
-from simgym.translators.edits import condense
+from simgym.translators.edits import condense, propose
 
 _STRETCHES = 3
-_CLOSING = (Action.SENTENCE_CUT, Action.PARTIAL_SUMMARIZATION)
-_EDITS = (*_CLOSING, Action.DROP, Action.PRONOMINALIZATION)
-_UNLIKELY_LOSS = 2.0  # What those two are taken to lose where the search does not try them, in seconds of lag.
+_EDITS = (Action.SENTENCE_CUT, Action.PARTIAL_SUMMARIZATION, Action.DROP, Action.PRONOMINALIZATION)
+_UNLIKELY_LOSS = 2.0  # What an edit is taken to lose where there is no occasion for it, in seconds of lag.
 _SMALLEST_SLIP_COST = 0.2  # A few lucky slips must not teach that slips are free.
-_TRUST = 0.25  # What one edit does to a score is mostly luck, so only this share of its gap to the mean is believed.
+_TRUST = 0.25  # What one edit does to a score is mostly luck: this share of its gap to its occasion's mean is believed.
+_LONG_SEGMENT = 12
+_EDITED_ROWS = 64  # Of each batch. States in which an edit was tried are too few to be left to chance.
 _UPDATES = 500
 _BATCH = 512
 
@@ -53,6 +56,8 @@ class Lesson(NamedTuple):
     """The known gains that were measured, and not assumed."""
     slips: np.ndarray
     """Whether WRITE would be a slip. Its cost is not among the gains."""
+    occasions: np.ndarray
+    """For each edit that was tried, the kind of place: the same edit can pay in one kind and lose in another."""
 
 
 def learn_from_oracle(
@@ -60,7 +65,7 @@ def learn_from_oracle(
 ) -> dict[str, dict[str, float]]:
     """Fit an SB3 policy to the search, first on the teacher's states and then on its own (DAgger).
 
-    Returns what the search found, for `slip` and each of the four edits: its tries, and their mean gains.
+    Returns what the search found, for `slip`, each edit and each occasion: the tries, and their mean gains.
     """
     random = np.random.default_rng(settings.seed)
     steps = max(1, -(-settings.imitation_steps // (_STRETCHES * env.num_envs)))
@@ -88,8 +93,10 @@ def learn_from_oracle(
         learned = Lesson(*map(np.concatenate, zip(*lessons, strict=True)))
         fit(policy, learned, env, slip_cost(found), settings, random)
     for action in _EDITS:
-        gains = np.array([learned.quality_gains, learned.lag_gains])[:, learned.tried[:, action], action]
-        found[action.name] = _summary(gains, env)
+        gains = np.array([learned.quality_gains, learned.lag_gains])[:, :, action]
+        found[action.name] = _summary(gains[:, learned.tried[:, action]], env)
+        for occasion, rows in _by_occasion(learned, action).items():
+            found[f"{action.name}: {occasion}"] = _summary(gains[:, rows], env)
     return found
 
 
@@ -98,17 +105,18 @@ def slip_cost(found: Mapping[str, Mapping[str, float]]) -> float:
 
 
 def search(visits: Sequence[_Visit], env: GuidedEnv, tries: int, random: np.random.Generator) -> Lesson:
-    """What each allowed action would gain. Each that needs the translator is tried in at most `tries` of the states."""
+    """What each allowed action would gain. Each edit gets at most `tries`, shared evenly by its occasions."""
     known = np.array([visit.mask for visit in visits], bool)
     quality_gains, lag_gains = np.zeros((2, *known.shape), np.float32)
     tried, slips = np.zeros_like(known), np.zeros(len(visits), bool)
+    occasions = np.full(known.shape, "", object)
     for action in Action:
         places: Any = np.flatnonzero(known[:, action])
-        if action in _CLOSING:
-            likely: Any = np.array([_is_likely(action, visits[at].episode.view) for at in places], bool)
-            quality_gains[places[~likely], action], places = -_UNLIKELY_LOSS, places[likely]
         if action in _EDITS:
-            places, untried = np.split(random.permutation(places), [tries])
+            occasions[places, action] = [_occasion(action, visits[at].episode.view) for at in places]
+            likely = occasions[places, action] != ""
+            quality_gains[places[~likely], action] = -_UNLIKELY_LOSS
+            places, untried = np.split(_in_turns(random.permutation(places[likely]), occasions[:, action]), [tries])
             known[untried, action] = False
         tried[places, action] = True
         chosen = [visits[at] for at in places]
@@ -120,7 +128,8 @@ def search(visits: Sequence[_Visit], env: GuidedEnv, tries: int, random: np.rand
         else:
             made = _translated(chosen, action, env)
         quality_gains[places, action], lag_gains[places, action] = _gains(chosen, made, env)
-    return Lesson(np.array([visit.observation for visit in visits]), known, quality_gains, lag_gains, tried, slips)
+    observations = np.array([visit.observation for visit in visits])
+    return Lesson(observations, known, quality_gains, lag_gains, tried, slips, occasions)
 
 
 def fit(
@@ -130,10 +139,13 @@ def fit(
     choices = lesson.known.sum(axis=1) > 1
     if not choices.any():
         return
-    inputs, known, quality_gains, lag_gains, tried, slips = (torch.from_numpy(column[choices]) for column in lesson)
+    lesson = Lesson(*(column[choices] for column in lesson))
+    inputs, known, quality_gains, lag_gains, _, slips = map(torch.from_numpy, lesson[:-1])
     for action in _EDITS:
-        found = quality_gains[tried[:, action], action].clamp(-LIMIT, LIMIT)
-        quality_gains[tried[:, action], action] = found.mean().lerp(found, _TRUST)
+        for places in _by_occasion(lesson, action).values():
+            found = quality_gains[places, action].clamp(-LIMIT, LIMIT)
+            quality_gains[places, action] = found.mean().lerp(found, _TRUST)
+    edited = np.flatnonzero(lesson.tried[:, _EDITS].any(axis=1))
     quality_gains[:, Action.WRITE] -= slip_cost * slips
 
     def with_haste(rows: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -144,7 +156,10 @@ def fit(
     optimiser = torch.optim.AdamW(policy.parameters(), weight_decay=1.0)
     for update in range(_UPDATES):
         optimiser.param_groups[0]["lr"] = 5e-3 * (1 - update / _UPDATES)
-        rows = torch.from_numpy(random.integers(len(inputs), size=_BATCH))
+        drawn = random.integers(len(inputs), size=_BATCH)
+        if len(edited):
+            drawn[:_EDITED_ROWS] = random.choice(edited, _EDITED_ROWS)
+        rows = torch.from_numpy(drawn)
         given, hastes = with_haste(rows)
         gains = (quality_gains[rows] + env.prices.lag_weight(hastes) * lag_gains[rows]).clamp(-LIMIT, LIMIT)
         choice = policy.get_distribution(given, known[rows].numpy())
@@ -185,9 +200,32 @@ def _summary(gains: np.ndarray, env: GuidedEnv) -> dict[str, float]:
     return {"tries": gains.shape[1], "quality": quality, "lag": lag}
 
 
-def _is_likely(action: Action, view: View) -> bool:
-    """A cut at punctuation. A summary there too, or wherever the pending words can be condensed."""
-    if view.working[-1][-1] in CLOSING_MARKS:
-        return True
+def _occasion(action: Action, view: View) -> str:
+    """The kind of place at which an edit would be made. Empty where the search does not try it."""
+    if action is Action.DROP:
+        return propose(view).drop_kind
+    if action is Action.PRONOMINALIZATION:
+        return "repeated phrase"
+    if view.source_ended:
+        return "end of the source"
+    if (mark := view.working[-1][-1]) in SENTENCE_MARKS:
+        return "full stop"
+    if mark in CLOSING_MARKS:
+        return "comma, long segment" if len(view.working) >= _LONG_SEGMENT else "comma, short segment"
     keep = len(view.working) - len(view.pending)
-    return action is Action.PARTIAL_SUMMARIZATION and condense(view.working, view.source_lang, keep) != view.working
+    if action is Action.PARTIAL_SUMMARIZATION and condense(view.working, view.source_lang, keep) != view.working:
+        return "wordy phrase"
+    return ""
+
+
+def _in_turns(places: np.ndarray, occasions: np.ndarray) -> np.ndarray:
+    """The first place of each occasion, then the second of each, and so on."""
+    counters: defaultdict[str, count[int]] = defaultdict(count)
+    return places[np.argsort([next(counters[occasions[at]]) for at in places], kind="stable")]
+
+
+def _by_occasion(lesson: Lesson, action: Action) -> dict[str, np.ndarray]:
+    """The rows in which an edit was tried."""
+    rows = np.flatnonzero(lesson.tried[:, action])
+    occasions = lesson.occasions[rows, action]
+    return {occasion: rows[occasions == occasion] for occasion in sorted(set(occasions))}

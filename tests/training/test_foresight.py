@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from simgym import Action, Episode, Sentence, SimgymError, load_policy, load_scorer, load_translator
+from simgym import Action, Clock, Episode, Sentence, SimgymError, load_policy, load_scorer, load_translator
+from simgym.core.clock import SpeakingRate
 from simgym.envs.rollout import run_policy
 from simgym.envs.sb3 import SiMTVecEnv
 from simgym.envs.turns import Turns
@@ -148,6 +149,39 @@ def test_the_search_teaches_an_action_that_the_teacher_never_takes(tmp_path):
     assert result["search"]["DROP"]["quality"] > 0 > result["search"]["slip"]["quality"]
     with pytest.raises(SimgymError, match="one price of lag"):
         load_policy(f"{tmp_path}:target_s=1")
+
+
+def test_the_search_judges_an_edit_by_its_occasion(tmp_path):
+    class OneSentence(Hasty):
+        """Stops at the first full stop, as t5-small often does."""
+
+        def _guess(self, source, at):
+            return super()._guess(source, at if at < len(self._first(source)) else len(source))
+
+        def complete(self, states):
+            return super().complete([(self._first(source), output) for source, output in states])
+
+        def _first(self, source):
+            return source[: next((at + 1 for at, word in enumerate(source) if word.endswith(".")), None)]
+
+    marked = [toy([one.words[0], f"{one.words[1]}{mark}", *one.words[2:]]) for mark in ",." for one in SENTENCES]
+    result = train_ppo(PPOSettings(**SETTINGS | {"steps": 1}), tmp_path, data=marked, translator=OneSentence())
+    found = {name.removeprefix("SENTENCE_CUT: "): gains["quality"] for name, gains in result["search"].items()}
+    assert found["full stop"] > 0 > found["comma, short segment"]
+    traces = run_policy(load_policy(tmp_path), [marked[0], marked[-1]], load_translator(OneSentence(), lang="de"))
+    assert traces[0].action_counts["SENTENCE_CUT"] == 0
+    assert traces[1].translation.rstrip(".") == marked[-1].reference
+
+
+def test_a_backlog_costs_more_where_the_voice_is_too_slow_to_work_it_off():
+    lags_s = []
+    for letter_s in (0.1, 0.3):
+        clock = Clock(rate=SpeakingRate(0.0, letter_s))
+        foresight = Foresight(load_translator(Hasty(), lang="de"), load_scorer("chrf", lang="de"), horizon=8)
+        foresight.measure_slack([Episode(SENTENCES[0], clock)])
+        behind, further = foresight([Episode(SENTENCES[0], clock, busy_until_s) for busy_until_s in (8, 9)])
+        lags_s.append(further.lag_s - behind.lag_s)
+    assert lags_s == pytest.approx([1 + 1, 1 + 8])
 
 
 def test_a_resumed_run_keeps_its_slip_cost_and_can_leave_the_track(tmp_path):
