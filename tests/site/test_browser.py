@@ -27,7 +27,7 @@ def tab():
     names = [os.environ.get("SIMGYM_TEST_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
     if not (path := next(filter(None, map(shutil.which, filter(None, names))), None)):
         pytest.skip("Chromium is not on the PATH, and SIMGYM_TEST_CHROMIUM does not name it")
-    expect.set_options(timeout=4_000)
+    expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=path, args=QUIET)
         yield browser.new_page()

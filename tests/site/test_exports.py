@@ -69,13 +69,20 @@ def test_the_written_tables_hold_the_ranking(site, hostile):
     assert [row["System"] for row in (first, second, third)] == ["_cutter", "wait-k", f"'{hostile}"]
     assert [first[key] for key in ("chrF", "chrF low", "chrF high", "SD")] == ["80.0", "78.0", "83.0", "0.25"]
     assert [second[key] for key in ("Gap to first", "p, first", f"'{hostile}")] == ["-20.0", "0.0004", "6.0"]
-    assert "| 1 | \\_cutter |  | **80.00** [78.00, 83.00] | 3 | 0.25 |" in read("de-low.md")
+    assert "| 1 | \\_cutter | **80.00** [78.00, 83.00] | 3 | 0.25 |" in read("de-low.md")
     assert "| -20.00 [-21.00, -19.00] | &lt;0.001 |" in read("de-low.md")
     assert "| **2.0** | failed |" in read("de-low.md")  # Of a loss, the least is best.
-    assert r"1 & \_cutter &  & \textbf{80.00} {\scriptsize {[}78.00, 83.00{]}} & 3" in read("de-low.tex")
+    assert r"1 & \_cutter & \textbf{80.00} {\scriptsize {[}78.00, 83.00{]}} & 3" in read("de-low.tex")
     assert r"{[}Theirs{]} & 30.25 & $-$1 \\" in read("paper.tex") and "not verified" in read("paper.tex")
     for path in (site / "tables").iterdir():
         assert path.suffix == ".csv" or not re.search(r"<script|(?<!\\)\\input", read(path.name)), path
+
+
+def test_a_long_latex_table_is_split_and_loses_no_row():
+    rows = tuple(Row((Cell(f"row{at}"), Cell("1", 1))) for at in range(100))
+    text = as_latex(replace(table_of("name"), rows=rows))
+    assert re.findall(r"row(\d+) &", text) == list(map(str, range(100)))
+    assert (text.count(r"\begin{table*}"), text.count(r"\label")) == (3, 1)
 
 
 def test_a_rare_action_does_not_read_as_unused(board):

@@ -18,6 +18,7 @@ Record = Mapping[str, Any]
 """A line of a trace file, parsed. The board has verified it, and a second replay would take ten times as long."""
 
 _NUMBERS = {action.name: action.value for action in Action}
+_SENTENCE = TypeAdapter(Sentence)
 _DETAILS = ("span", "replacement", "note", "asked", "compute_s")
 
 
@@ -26,8 +27,7 @@ def episode_data(group: Group) -> Iterator[tuple[str, Any]]:
     for entry in group.entries:
         records = _records(entry)
         if entry is group.entries[0]:
-            sentence = TypeAdapter(Sentence).validate_python
-            yield f"sentences/{group.id}", [_sentence(sentence(record["sentence"])) for record in records]
+            yield f"sentences/{group.id}", [_sentence(record) for record in records]
         scores = [[key, [round(value, 6) for value in values]] for key, values in entry.sentence_scores.items()]
         yield f"episodes/{entry.id}", {"scores": scores, "episodes": [pack_episode(record) for record in records]}
 
@@ -69,7 +69,8 @@ def _records(entry: Entry) -> list[Record]:
     return [json.loads(line) for line in (entry.trace_lines() if entry.trace_lines else map(dumps, entry.traces()))]
 
 
-def _sentence(sentence: Sentence) -> dict[str, Any]:
+def _sentence(record: Record) -> dict[str, Any]:
+    sentence = _SENTENCE.validate_python(record["sentence"])
     return {
         "number": sentence.index + 1,
         "talk": sentence.talk,
@@ -78,6 +79,7 @@ def _sentence(sentence: Sentence) -> dict[str, Any]:
         "words": sentence.words,
         "starts": [_ms(sentence.word_start(at)) for at in range(len(sentence.words))],
         "ends": list(map(_ms, sentence.word_ends)),
+        "heard_at": "starts" if record["clock"]["mode"] == "paper" else "ends",
     }
 
 

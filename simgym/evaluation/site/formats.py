@@ -2,10 +2,14 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from textwrap import wrap
 
 from simgym.evaluation.site.escaping import csv_text, latex_text, markdown_text
-from simgym.evaluation.site.tables import Cell, Column, Table
+from simgym.evaluation.site.tables import Cell, Column, Row, Table
+
+_ROWS_ON_A_PAGE = 40
+_HEADING_CHARACTERS = 10
 
 
 def as_markdown(table: Table) -> str:
@@ -42,10 +46,28 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float to `\\input`. It shrinks if it is wider than the page."""
+    """A float to `\\input`, or several if the rows need more than a page. Each shrinks if it is too wide."""
+    caption = r"\caption{" + latex_text(f"{table.title}. {table.context} {table.note}") + "}"
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for start in range(0, len(table.rows), _ROWS_ON_A_PAGE):
+        lines += [r"\begin{table*}[t]", *_tabular(table.columns, table.rows[start : start + _ROWS_ON_A_PAGE])]
+        lines += (
+            [rf"\caption{{Table~\ref{{tab:{table.id}}}, continued.}}"]
+            if start
+            else [caption, rf"\label{{tab:{table.id}}}"]
+        )
+        lines.append(r"\end{table*}")
+    return "\n".join(lines) + "\n"
 
+
+def _tabular(columns: Sequence[Column], rows: Sequence[Row]) -> list[str]:
     def line(cells: Iterable[str]) -> str:
         return " & ".join(cells) + r" \\"
+
+    def heading(column: Column, side: str) -> str:
+        lines = wrap(column.label, _HEADING_CHARACTERS, break_long_words=False, break_on_hyphens=False)
+        text = r"\\".join(map(latex_text, lines))
+        return rf"\shortstack[{side}]{{{text}}}" if len(lines) > 1 else text
 
     def shown(column: Column, cell: Cell) -> str:
         if column.kind != "number":
@@ -54,24 +76,18 @@ def as_latex(table: Table) -> str:
         text = rf"\textbf{{{text}}}" if cell.bold else text
         return rf"{text} {{\scriptsize {interval}}}" if interval and column.intervals else text
 
-    alignment = "".join("r" if column.kind == "number" else "l" for column in table.columns)
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}.",
-        r"\begin{table*}[t]",
-        r"\centering\small",
+    sides = "".join("r" if column.kind == "number" else "l" for column in columns)
+    return [
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
+        rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
-        line(latex_text(column.label) for column in table.columns),
+        line(map(heading, columns, sides)),
         r"\midrule",
-        *(line(map(shown, table.columns, row.cells)) for row in table.rows),
+        *(line(map(shown, columns, row.cells)) for row in rows),
         r"\bottomrule",
         r"\end{tabular}}",
-        r"\caption{" + latex_text(f"{table.title}. {table.context} {table.note}") + "}",
-        rf"\label{{tab:{table.id}}}",
-        r"\end{table*}",
     ]
-    return "\n".join(lines) + "\n"
 
 
 FORMATS: dict[str, Callable[[Table], str]] = {"md": as_markdown, "csv": as_csv, "tex": as_latex}

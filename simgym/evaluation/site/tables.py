@@ -1,6 +1,6 @@
 """A board's tables as values. The page and the Markdown, CSV and LaTeX files all show these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
@@ -76,12 +76,12 @@ def ranking_table(group: Group, ranking: Ranking) -> Table:
     parts = [
         (Column("Rank", better="low"), [_number(one.rank, 0) for one in standings]),
         (Column("System", "text"), [Cell(one.system) for one in standings]),
-        (Column("Setting", "text"), [] if whole else [_setting(one) for one in standings]),
         (
             replace(_column(metric, intervals=True), label=f"Mean {metric.label}" if whole else metric.label),
             _with_best([_number(one.quality.value, metric.decimals, one.quality) for one in standings], metric),
         ),
         *_spread(standings, metric),
+        (Column("Setting", "text"), [] if whole else [_setting(one) for one in standings]),
         *_tests([one.against_best for one in standings], metric),
         (
             Column("p, next", hint="A paired, two-sided test against the next system in this ranking."),
@@ -92,7 +92,7 @@ def ranking_table(group: Group, ranking: Ranking) -> Table:
             for other in group.metrics
             if other.key != metric.key and (other.kind != "latency" or other.key == "lag_s")
         ),
-        *_checks([one.entries for one in standings], lambda key, states: key == "unread-words" or "failed" in states),
+        *_checks([one.entries for one in standings], {"failed"}),
     ]
     rows = [Row((), one.system, _duel(one, standings)) for one in standings]
     return _table(ranking.id, ranking.label, ranking.description, parts, rows, group)
@@ -113,7 +113,7 @@ def entries_table(group: Group) -> Table:
             Column("Front", "text", hint=f"On the Pareto front of {group.ranked_by.label} and lag."),
             [Cell("yes" if entry.on_front else "") for entry in entries],
         ),
-        *_checks([[entry] for entry in entries], lambda key, states: True),
+        *_checks([[entry] for entry in entries], {"failed", "not run", "claimed"}),
     ]
     note = "Every score was recomputed from the entry's traces."
     return _table(f"{group.id}-entries", "All entries", note, parts, _entry_rows(entries), group)
@@ -161,7 +161,7 @@ def _table(
     """Columns with nothing in them are left out."""
     parts = [(column, cells) for column, cells in parts if any(cell.text for cell in cells)]
     filled = tuple(replace(row, cells=tuple(cells[at] for _, cells in parts)) for at, row in enumerate(rows))
-    context = f"{group.title}; {group.sentences} sentences." if group else ""
+    context = " ".join([f"{group.title}; {group.sentences} sentences.", *group.notes]) if group else ""
     if any(column.intervals and cell.interval for column, cells in parts for cell in cells):
         note += " In brackets: 95% bootstrap intervals over sentences."
     return Table(id, title, note.strip(), tuple(column for column, _ in parts), filled, context)
@@ -245,12 +245,15 @@ def _p_value(test: PairedTest | None) -> Cell:
     return Cell(text, test.p_value, hint=f"Against {test.other}: {'' if test.significant else 'not '}significant.")
 
 
-def _checks(rows: Sequence[Sequence[Entry]], wanted: Callable[[str, list[str]], bool]) -> list[_Part]:
-    """A column for each check. A row of several entries shows their worst outcome."""
+def _checks(rows: Sequence[Sequence[Entry]], notable: set[str]) -> list[_Part]:
+    """A column for the unread-words test, and for each check with a `notable` outcome in some row.
+
+    A row of several entries shows their worst outcome.
+    """
     parts = []
     for key in dict.fromkeys(badge.key for entries in rows for entry in entries for badge in entry.badges):
         cells = [_worst(entries, key) for entries in rows]
-        if wanted(key, [cell.text for cell in cells]):
+        if key == "unread-words" or any(cell.text in notable for cell in cells):
             parts.append((Column(key.replace("-", " ").capitalize(), "check"), cells))
     return parts
 

@@ -15,7 +15,8 @@ simgym.chart = (() => {
   const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
   const marker = (system) => svg("path", { d: MARKERS[system.marker], fill: system.colour });
-  const swatch = (system) => svg("svg", { class: "swatch", viewBox: "-7 -7 14 14", "aria-hidden": "true" }, marker(system));
+  const swatch = (system) =>
+    svg("svg", { class: "swatch", viewBox: "-7 -7 14 14", "aria-hidden": "true" }, marker(system));
 
   function scale(values, from, to, count) {
     const [least, most] = [Math.min(...values), Math.max(...values)];
@@ -45,8 +46,18 @@ simgym.chart = (() => {
       .filter((entry) => systemOf.has(entry.system) && entry.scores[across] !== null && entry.scores[up] !== null)
       .sort((a, b) => a.scores[across] - b.scores[across]);
     if (!entries.length) return html("p", { class: "empty" }, "No entry to draw.");
-    const x = scale(entries.map((entry) => entry.scores[across]), MARGIN.left, right, width / 70);
-    const y = scale(entries.map((entry) => entry.scores[up]), bottom, MARGIN.top, 8);
+    const x = scale(
+      entries.map((entry) => entry.scores[across]),
+      MARGIN.left,
+      right,
+      width / 70,
+    );
+    const y = scale(
+      entries.map((entry) => entry.scores[up]),
+      bottom,
+      MARGIN.top,
+      8,
+    );
     const [atX, atY] = [(entry) => x.place(entry.scores[across]), (entry) => y.place(entry.scores[up])];
     const byLag = group.metrics[across].key === "lag_s";
     const front = byLag && group.metrics[up].key === group.ranked_by ? entries.filter((entry) => entry.on_front) : [];
@@ -77,14 +88,25 @@ simgym.chart = (() => {
             points[at + STEPS[event.key]]?.focus();
           },
         },
-        svg("g", { transform: `translate(${atX(entry)},${atY(entry)})` }, svg("circle", { r: 9 }), marker(systemOf.get(entry.system))),
+        svg(
+          "g",
+          { transform: `translate(${atX(entry)},${atY(entry)})` },
+          svg("circle", { r: 9 }),
+          marker(systemOf.get(entry.system)),
+        ),
       ),
     );
-    const line = (ids) => entries.filter((entry) => ids.includes(entry.id)).map((entry) => `${atX(entry)},${atY(entry)}`);
+    const line = (ids) =>
+      entries.filter((entry) => ids.includes(entry.id)).map((entry) => `${atX(entry)},${atY(entry)}`);
     const steps = front.map((entry, at) => (at ? `H${atX(entry)}V${atY(entry)}` : `M${atX(entry)},${atY(entry)}`));
     return svg(
       "svg",
-      { width, height, role: "group", "aria-label": `${group.metrics[up].label} against ${group.metrics[across].label}` },
+      {
+        width,
+        height,
+        role: "group",
+        "aria-label": `${group.metrics[up].label} against ${group.metrics[across].label}`,
+      },
       x.ticks.map((tick) => [
         svg("path", { class: "grid", d: `M${x.place(tick)},${MARGIN.top}V${bottom}` }),
         svg("text", { x: x.place(tick), y: bottom + 16 }, String(tick)),
@@ -97,7 +119,9 @@ simgym.chart = (() => {
       svg("text", { transform: `translate(12,${bottom / 2}) rotate(-90)` }, group.metrics[up].label),
       bounds.map((bound) => svg("path", { class: "bound", d: `M${x.place(bound)},${MARGIN.top}V${bottom}` })),
       front.length > 0 && svg("path", { class: "front", d: steps.join("") }),
-      systems.map(({ curves, colour }) => curves.map((ids) => svg("polyline", { points: line(ids).join(" "), stroke: colour }))),
+      systems.map(({ curves, colour }) =>
+        curves.map((ids) => svg("polyline", { points: line(ids).join(" "), stroke: colour })),
+      ),
       whiskers,
       points,
     );
@@ -110,11 +134,18 @@ simgym.chart = (() => {
     const up = place(state.y) < 0 ? group.ranked_by : state.y;
     const hidden = new Set();
     const canvas = html("div", { class: "chart" });
-    const told = html("p", { class: "readout" }, "Point at an entry for its 95% intervals. The legend hides and shows systems.");
+    const told = html(
+      "p",
+      { class: "readout" },
+      "Point at an entry for its 95% intervals. The legend hides and shows systems.",
+    );
 
     function redraw() {
       const systems = group.systems.filter((system) => !hidden.has(system));
-      put(canvas, plot(group, systems, place(across), place(up), canvas.clientWidth, (text) => put(told, text)));
+      put(
+        canvas,
+        plot(group, systems, place(across), place(up), canvas.clientWidth, (text) => put(told, text)),
+      );
     }
 
     const keys = group.systems.map((system) => {
@@ -132,8 +163,20 @@ simgym.chart = (() => {
       html(
         "div",
         { class: "controls" },
-        choice("y", "Quality", options(({ kind }) => kind !== "latency"), up, (y) => simgym.route.go({ y })),
-        choice("x", "Latency", options(({ kind }) => kind === "latency"), across, (x) => simgym.route.go({ x })),
+        choice(
+          "y",
+          "Quality",
+          options(({ kind }) => kind !== "latency"),
+          up,
+          (y) => simgym.route.go({ y }),
+        ),
+        choice(
+          "x",
+          "Latency",
+          options(({ kind }) => kind === "latency"),
+          across,
+          (x) => simgym.route.go({ x }),
+        ),
       ),
       canvas,
       html(

@@ -7,11 +7,12 @@ simgym.difference = (() => {
     const lengths = Array.from({ length: own.length + 1 }, () => new Uint16Array(other.length + 1));
     for (let a = own.length - 1; a >= 0; a--) {
       for (let b = other.length - 1; b >= 0; b--) {
-        lengths[a][b] = own[a] === other[b] ? lengths[a + 1][b + 1] + 1 : Math.max(lengths[a + 1][b], lengths[a][b + 1]);
+        lengths[a][b] =
+          own[a] === other[b] ? lengths[a + 1][b + 1] + 1 : Math.max(lengths[a + 1][b], lengths[a][b + 1]);
       }
     }
     const places = new Set(own.keys());
-    for (let a = 0, b = 0; a < own.length && b < other.length; ) {
+    for (let a = 0, b = 0; a < own.length && b < other.length;) {
       if (own[a] === other[b]) {
         places.delete(a++);
         b++;

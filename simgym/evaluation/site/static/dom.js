@@ -24,8 +24,7 @@ simgym.dom = (() => {
   const svg = (tag, attributes = {}, ...children) =>
     fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-  const field = (label, control) =>
-    html("div", { class: "field" }, html("label", { for: control.id }, label), control);
+  const field = (label, control) => html("div", { class: "field" }, html("label", { for: control.id }, label), control);
 
   // Each option is [value, text].
   function choice(id, label, options, chosen, change) {
@@ -37,7 +36,10 @@ simgym.dom = (() => {
     field(label, html("input", { id, type: "search", value, oninput: (event) => change(event.target.value) }));
 
   const matches = (query, text) =>
-    query.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
+    query
+      .toLowerCase()
+      .split(/\s+/)
+      .every((word) => text.toLowerCase().includes(word));
 
   const scroller = (label, content, kind = "") =>
     html("div", { class: `scroller ${kind}`, role: "group", "aria-label": label, tabindex: 0 }, content);

@@ -18,11 +18,15 @@
   let [latest, lastPage] = [0, undefined];
 
   function header(page, group) {
-    const link = ([name, label]) => html("a", { id: `tab-${name}`, href: route.link(name), "aria-current": name === page && "page" }, label);
+    const link = ([name, label]) =>
+      html("a", { id: `tab-${name}`, href: route.link(name), "aria-current": name === page && "page" }, label);
     const change = (id) => (location.hash = route.link(page === "entry" ? "entries" : page, { group: id }));
     const options = board.groups.map(({ id, title }) => [id, title]);
     put(nav, tabs.map(link));
-    put(groups, !["published", "refused"].includes(page) && group && choice("group", "Board", options, group.id, change));
+    put(
+      groups,
+      !["published", "refused"].includes(page) && group && choice("group", "Board", options, group.id, change),
+    );
   }
 
   // A page is its elements, or those as `content` with a function to call once they are `shown`.
@@ -53,7 +57,10 @@
     lastPage = page;
   }
 
-  put(footer, `Built by simgym ${board.version}. Intervals and tests rest on ${board.resamples} resamples of the sentences.`);
+  put(
+    footer,
+    `Built by simgym ${board.version}. Intervals and tests rest on ${board.resamples} resamples of the sentences.`,
+  );
   addEventListener("hashchange", show);
   show();
 })();

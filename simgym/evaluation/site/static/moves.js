@@ -8,7 +8,11 @@ simgym.moves = (() => {
 
   // An episode as episodes.py packs it, with each move's units and their times.
   function unpack({ translation, units, onsets, durations, inherited, moves }) {
-    const said = (units ? units.split(" ") : []).map((text, at) => ({ text, onset: onsets[at], end: onsets[at] + durations[at] }));
+    const said = (units ? units.split(" ") : []).map((text, at) => ({
+      text,
+      onset: onsets[at],
+      end: onsets[at] + durations[at],
+    }));
     let count = 0;
     const unpacked = moves.map(([action, heard, time, size, backlog, details]) => {
       return { action, heard, time, backlog, said: said.slice(count, (count += size)), ...details };
@@ -29,12 +33,18 @@ simgym.moves = (() => {
       move.note,
       move.compute_s && `${seconds(move.compute_s * 1000)} of computation`,
     ].filter(Boolean);
-    const text = move.text ?? joined(move.said.map((unit) => unit.text), group.lang);
+    const text =
+      move.text ??
+      joined(
+        move.said.map((unit) => unit.text),
+        group.lang,
+      );
     return html(
       "div",
       { class: "move", title: `At ${seconds(move.time)}` },
       chip(move.action),
-      move.span && html("del", { lang: group.source_lang }, joined(sentence.words.slice(...move.span), group.source_lang)),
+      move.span &&
+        html("del", { lang: group.source_lang }, joined(sentence.words.slice(...move.span), group.source_lang)),
       move.replacement && html("ins", { lang: group.source_lang }, move.replacement),
       text && html("span", { lang: group.lang, dir: "auto" }, text),
       remarks.length > 0 && html("small", {}, remarks.join("; ")),
@@ -48,15 +58,27 @@ simgym.moves = (() => {
         const moves = episode.moves.filter(({ heard }) => heard === at + 1);
         const backlog = moves.at(-1)?.backlog;
         return [
-          html("td", { class: "made" }, moves.map((move) => describe(group, sentence, move))),
+          html(
+            "td",
+            { class: "made" },
+            moves.map((move) => describe(group, sentence, move)),
+          ),
           html("td", { class: "number" }, backlog > 0 && (backlog / 1000).toFixed(2)),
         ];
       });
-      const heard = html("th", { scope: "row" }, html("span", { lang: group.source_lang }, word), html("small", {}, seconds(sentence.ends[at])));
-      return html("tr", {}, heard, cells);
+      const time = html("small", {}, seconds(sentence[sentence.heard_at][at]));
+      return html("tr", {}, html("th", { scope: "row" }, html("span", { lang: group.source_lang }, word), time), cells);
     });
-    const heads = sides.map(({ entry, letter }) => [head([simgym.sentence.tag(letter), entry.name], "made"), head("Backlog (s)", "number")]);
-    return html("table", { class: "moves", "aria-label": "Moves" }, html("thead", {}, html("tr", {}, head("Heard"), heads)), html("tbody", {}, rows));
+    const heads = sides.map(({ entry, letter }) => [
+      head([simgym.sentence.tag(letter), entry.name], "made"),
+      head("Backlog (s)", "number"),
+    ]);
+    return html(
+      "table",
+      { class: "moves", "aria-label": "Moves" },
+      html("thead", {}, html("tr", {}, head("Heard"), heads)),
+      html("tbody", {}, rows),
+    );
   }
 
   return { unpack, chip, draw };

@@ -8,11 +8,19 @@ simgym.pages = (() => {
   const notes = (texts) => texts.map((text) => html("p", { class: "note" }, text));
   const swatch = (group, row) => chart.swatch(group.systems.find(({ name }) => name === row.system));
   const entryOf = (group, id) => group.entries.find((entry) => entry.id === id);
-  const facts = (pairs) => html("dl", {}, pairs.map(([key, value]) => [html("dt", {}, key), html("dd", {}, value)]));
+  const facts = (pairs) =>
+    html(
+      "dl",
+      {},
+      pairs.map(([key, value]) => [html("dt", {}, key), html("dd", {}, value)]),
+    );
   const part = (title, ...shown) => html("section", {}, html("h2", {}, title), shown);
 
   function episodesLink(group, [a, b]) {
-    const title = [a, b].filter(Boolean).map((id) => entryOf(group, id).name).join(" against ");
+    const title = [a, b]
+      .filter(Boolean)
+      .map((id) => entryOf(group, id).name)
+      .join(" against ");
     return html("a", { href: route.link("episodes", { a, b }), title }, b ? "Compare" : "Open");
   }
 
@@ -22,7 +30,10 @@ simgym.pages = (() => {
   });
 
   function ranking(group, state) {
-    const figures = group.figures.map(({ id, title }) => [title, tables.downloads(`figures/${id}`, { png: "PNG", pdf: "PDF" })]);
+    const figures = group.figures.map(({ id, title }) => [
+      title,
+      tables.downloads(`figures/${id}`, { png: "PNG", pdf: "PDF" }),
+    ]);
     return [
       html("p", {}, html("b", {}, `${group.track.label}. `), group.track.description),
       notes(group.notes),
@@ -46,7 +57,10 @@ simgym.pages = (() => {
     const kinds = {
       all: ["All entries", () => true],
       front: ["On the Pareto front", (entry) => entry.on_front],
-      blind: ["Passed the unread-words test", ({ badges }) => badges.some(({ key, state }) => key === "unread-words" && state === "passed")],
+      blind: [
+        "Passed the unread-words test",
+        ({ badges }) => badges.some(({ key, state }) => key === "unread-words" && state === "passed"),
+      ],
     };
     const chosen = { find: state.find ?? "", only: Object.hasOwn(kinds, state.only) ? state.only : "all" };
 
@@ -62,7 +76,13 @@ simgym.pages = (() => {
       "div",
       { class: "controls" },
       search("find", "Filter by name", chosen.find, (find) => apply({ find })),
-      choice("only", "Show", Object.entries(kinds).map(([key, [text]]) => [key, text]), chosen.only, (only) => apply({ only })),
+      choice(
+        "only",
+        "Show",
+        Object.entries(kinds).map(([key, [text]]) => [key, text]),
+        chosen.only,
+        (only) => apply({ only }),
+      ),
       count,
       controls,
     );
@@ -73,7 +93,11 @@ simgym.pages = (() => {
     if (!board.episodes) return filtered(group, state, group.tables.entries);
     const ticked = [];
     const open = () => (location.hash = route.link("episodes", { a: ticked[0].value, b: ticked[1].value }));
-    const compare = html("button", { type: "button", class: "primary", disabled: true, onclick: open }, "Compare two ticked");
+    const compare = html(
+      "button",
+      { type: "button", class: "primary", disabled: true, onclick: open },
+      "Compare two ticked",
+    );
 
     function tick({ target }) {
       if (target.checked) ticked.push(target);
@@ -84,7 +108,10 @@ simgym.pages = (() => {
 
     const lead = (row) => {
       const { id, name } = entryOf(group, row.entries[0]);
-      return [html("input", { type: "checkbox", value: id, "aria-label": `Tick ${name}`, onchange: tick }), swatch(group, row)];
+      return [
+        html("input", { type: "checkbox", value: id, "aria-label": `Tick ${name}`, onchange: tick }),
+        swatch(group, row),
+      ];
     };
     return filtered(group, state, group.tables.entries, { lead }, compare);
   }
@@ -96,10 +123,18 @@ simgym.pages = (() => {
       const interval = own.intervals[at]?.map((bound) => bound.toFixed(decimals)).join(", ");
       return [label, `${own.scores[at]?.toFixed(decimals) ?? "none"}${interval ? ` [${interval}]` : ""}`];
     });
-    const checks = own.badges.map(({ label, state, detail }) => [tables.badge(state.replace("-", " ")), [html("b", {}, `${label}. `), detail]]);
+    const checks = own.badges.map(({ label, state, detail }) => [
+      tables.badge(state.replace("-", " ")),
+      [html("b", {}, `${label}. `), detail],
+    ]);
+    const open = board.episodes && html("a", { href: route.link("episodes", { a: own.id }) }, "Open its episodes");
     return [
-      html("div", { class: "heading" }, html("h2", {}, own.name), board.episodes && html("a", { href: route.link("episodes", { a: own.id }) }, "Open its episodes")),
-      notes(own.notes),
+      html(
+        "section",
+        { class: "card" },
+        html("div", { class: "heading" }, html("h2", {}, own.name), open),
+        notes(own.notes),
+      ),
       part("Checks", facts(checks)),
       part("Scores, with 95% intervals", facts(scores)),
       part("Signature", facts(own.signature)),

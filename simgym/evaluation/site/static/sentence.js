@@ -8,7 +8,10 @@ simgym.sentence = (() => {
   const tag = (letter) => html("span", { class: `tag side-${letter}` }, letter.toUpperCase());
 
   function texts(group, sentence, sides) {
-    const line = (label, lang, text, kind) => [html("dt", {}, label), html("dd", { lang, dir: "auto", class: kind }, text)];
+    const line = (label, lang, text, kind) => [
+      html("dt", {}, label),
+      html("dd", { lang, dir: "auto", class: kind }, text),
+    ];
     const translation = ({ episode }, at) =>
       episode.translation
         ? simgym.difference.marked(episode, (sides[1 - at] ?? sides[at]).episode)
@@ -18,7 +21,9 @@ simgym.sentence = (() => {
       { class: "texts" },
       line("Source", group.source_lang, sentence.source),
       sentence.reference && line("Reference", group.lang, sentence.reference),
-      sides.map((side, at) => line(tag(side.letter), group.lang, translation(side, at), `translation side-${side.letter}`)),
+      sides.map((side, at) =>
+        line(tag(side.letter), group.lang, translation(side, at), `translation side-${side.letter}`),
+      ),
     );
   }
 
@@ -31,8 +36,18 @@ simgym.sentence = (() => {
   function scores(measures, sides, at) {
     const columns = [
       ...measures.map((metric) => ({ ...metric, of: (side) => side.scores.get(metric.key)[at] })),
-      { label: "Queued (s)", decimals: 2, description: "The part of the lag between a unit's commit and its onset.", of: (side) => queued(side.episode) },
-      { label: "First unit (s)", decimals: 2, description: "When the interpreter starts to speak.", of: (side) => side.episode.said[0]?.onset / 1000 },
+      {
+        label: "Queued (s)",
+        decimals: 2,
+        description: "The part of the lag between a unit's commit and its onset.",
+        of: (side) => queued(side.episode),
+      },
+      {
+        label: "First unit (s)",
+        decimals: 2,
+        description: "When the interpreter starts to speak.",
+        of: (side) => side.episode.said[0]?.onset / 1000,
+      },
     ];
     const tile = ({ label, decimals, description, higher_is_better, of }) => {
       const values = sides.map(of);
@@ -41,8 +56,15 @@ simgym.sentence = (() => {
       return html(
         "div",
         { class: "tile", title: description },
-        html("div", { class: "label" }, label, Number.isFinite(gap) && html("b", { class: `ahead-${winner}` }, signed(gap, decimals))),
-        values.map((value, place) => html("span", {}, tag(sides[place].letter), Number.isFinite(value) ? value.toFixed(decimals) : "none")),
+        html(
+          "div",
+          { class: "label" },
+          label,
+          Number.isFinite(gap) && html("b", { class: `ahead-${winner}` }, signed(gap, decimals)),
+        ),
+        values.map((value, place) =>
+          html("span", {}, tag(sides[place].letter), Number.isFinite(value) ? value.toFixed(decimals) : "none"),
+        ),
       );
     };
     return html("div", { class: "tiles" }, columns.map(tile));
@@ -52,7 +74,12 @@ simgym.sentence = (() => {
     const holder = html("div", {}, simgym.timeline.draw(sentence, sides, fit));
     const refit = (event) => put(holder, simgym.timeline.draw(sentence, sides, (fit = event.target.checked)));
     const used = new Set(sides.flatMap(({ episode }) => episode.moves.map(({ action }) => action)));
-    const box = html("label", { class: "fit" }, html("input", { type: "checkbox", checked: fit, onchange: refit }), "Fit to width");
+    const box = html(
+      "label",
+      { class: "fit" },
+      html("input", { type: "checkbox", checked: fit, onchange: refit }),
+      "Fit to width",
+    );
     return [html("div", { class: "key" }, [...used].sort().map(simgym.moves.chip), box), holder];
   }
 

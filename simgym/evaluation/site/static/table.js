@@ -54,7 +54,11 @@ simgym.table = (() => {
     );
     let rows = table.rows;
     let wanted = () => true;
-    const show = () => put(body, rows.filter(wanted).map((row) => lines.get(row))).children.length;
+    const show = () =>
+      put(
+        body,
+        rows.filter(wanted).map((row) => lines.get(row)),
+      ).children.length;
 
     const heads = table.columns.map((column, at) => {
       const button = html("button", { type: "button", title: column.hint, onclick: () => sort(at) }, column.label);
@@ -72,7 +76,11 @@ simgym.table = (() => {
     }
 
     show();
-    const head = html("thead", {}, html("tr", {}, heads, tail && html("th", { scope: "col", class: "tail" }, "Episodes")));
+    const head = html(
+      "thead",
+      {},
+      html("tr", {}, heads, tail && html("th", { scope: "col", class: "tail" }, "Episodes")),
+    );
     return {
       element: scroller(table.title, html("table", { id: table.id, "aria-label": table.title }, head, body)),
       filter: (test) => ((wanted = test), show()),
@@ -91,7 +99,12 @@ simgym.table = (() => {
     html(
       "section",
       {},
-      html("div", { class: "heading" }, html("h2", {}, table.title), table.rows.length > 0 && downloads(`tables/${table.id}`)),
+      html(
+        "div",
+        { class: "heading" },
+        html("h2", {}, table.title),
+        table.rows.length > 0 && downloads(`tables/${table.id}`),
+      ),
       html("p", { class: "note" }, table.note),
       table.rows.length ? shown : html("p", { class: "empty" }, "Nothing stands here."),
     );

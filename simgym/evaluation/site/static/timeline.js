@@ -21,7 +21,14 @@ simgym.timeline = (() => {
       "g",
       { class: lane },
       svg("title", {}, `${text}: ${seconds(from)} to ${seconds(to)}${about}`),
-      svg("rect", { x: x(from), y: top, width, height, rx: 3, fill: action === undefined ? null : actions[action].colour }),
+      svg("rect", {
+        x: x(from),
+        y: top,
+        width,
+        height,
+        rx: 3,
+        fill: action === undefined ? null : actions[action].colour,
+      }),
       wanted < 2.2 * width && svg("text", label, text),
     );
   }
@@ -29,7 +36,8 @@ simgym.timeline = (() => {
   function speaker(x, sentence, episode) {
     const edits = new Map();
     for (const { action, span } of episode.moves) {
-      if (span && [DROP, PRONOMINALIZATION].includes(action)) for (let at = span[0]; at < span[1]; at++) edits.set(at, action);
+      if (span && [DROP, PRONOMINALIZATION].includes(action))
+        for (let at = span[0]; at < span[1]; at++) edits.set(at, action);
     }
     return sentence.words.map((word, at) => {
       const action = edits.get(at) ?? READ;
@@ -45,11 +53,18 @@ simgym.timeline = (() => {
       if (action === READ) return null;
       const { name, colour } = actions[action];
       const [first, last] = [said[0], said.at(-1)];
-      const band = first && `${x(time)},${top + 5} ${x(last.end) - 1},${top + height} ${x(first.onset)},${top + height}`;
+      const band =
+        first && `${x(time)},${top + 5} ${x(last.end) - 1},${top + height} ${x(first.onset)},${top + height}`;
       return [
         band && svg("polygon", { points: band, fill: colour }),
-        svg("circle", { class: "commit", cx: x(time), cy: top + 5, r: action === WRITE ? 3 : 4.5, fill: colour }, svg("title", {}, `${name} at ${seconds(time)}`)),
-        said.map(({ text, onset, end }) => block(x, onset, end, "interpreter", text, action, `, by ${name} at ${seconds(time)}`)),
+        svg(
+          "circle",
+          { class: "commit", cx: x(time), cy: top + 5, r: action === WRITE ? 3 : 4.5, fill: colour },
+          svg("title", {}, `${name} at ${seconds(time)}`),
+        ),
+        said.map(({ text, onset, end }) =>
+          block(x, onset, end, "interpreter", text, action, `, by ${name} at ${seconds(time)}`),
+        ),
       ];
     });
   }
@@ -74,7 +89,12 @@ simgym.timeline = (() => {
     const ticks = Array.from({ length: Math.floor(end / 1000 / step) + 1 }, (_, at) => at * step);
     return svg(
       "svg",
-      { width: Math.floor(x(end) + INSET), height, role: "img", "aria-label": "Timelines. The table of moves says the same." },
+      {
+        width: Math.floor(x(end) + INSET),
+        height,
+        role: "img",
+        "aria-label": "Timelines. The table of moves says the same.",
+      },
       ticks.map((tick) => [
         svg("path", { class: "grid", d: `M${x(tick * 1000)},4V${height}` }),
         svg("text", { class: "tick", x: x(tick * 1000) + 4, y: 14 }, `${tick} s`),
@@ -84,7 +104,12 @@ simgym.timeline = (() => {
         svg(
           "g",
           { class: `side side-${letter}`, transform: `translate(0,${AXIS + BLOCK * at})` },
-          episode.inherited > 0 && svg("g", { class: "inherited" }, block(x, 0, episode.inherited, "interpreter", "earlier sentences", undefined, "")),
+          episode.inherited > 0 &&
+            svg(
+              "g",
+              { class: "inherited" },
+              block(x, 0, episode.inherited, "interpreter", "earlier sentences", undefined, ""),
+            ),
           speaker(x, sentence, episode),
           interpreter(x, episode),
           backlog(x, episode, most),
@@ -100,7 +125,12 @@ simgym.timeline = (() => {
       return [
         html("span", { class: "who", style: at(top + 2) }, simgym.sentence.tag(letter), entry.name),
         Object.entries(LANES).map(([lane, [offset]]) =>
-          html("span", { class: "lane", style: at(top + offset + 4) }, lane, lane === "backlog" && html("small", {}, `0 to ${(most / 1000).toFixed(1)} s`)),
+          html(
+            "span",
+            { class: "lane", style: at(top + offset + 4) },
+            lane,
+            lane === "backlog" && html("small", {}, `0 to ${(most / 1000).toFixed(1)} s`),
+          ),
         ),
       ];
     });

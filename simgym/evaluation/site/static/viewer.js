@@ -32,7 +32,12 @@ simgym.pages.episodes = (() => {
       "p",
       { class: "tally" },
       runs.map(({ letter, entry }) => html("span", {}, tag(letter), keys.map((key) => score(entry, key)).join(", "))),
-      runs.length > 1 && html("span", {}, `In ${metric.label}, A is ahead on ${won} sentences, B on ${lost}, and ${items.length - won - lost} are level.`),
+      runs.length > 1 &&
+        html(
+          "span",
+          {},
+          `In ${metric.label}, A is ahead on ${won} sentences, B on ${lost}, and ${items.length - won - lost} are level.`,
+        ),
     );
   }
 
@@ -42,7 +47,11 @@ simgym.pages.episodes = (() => {
     return html(
       "li",
       { id: `sentence-${item.sentence.number}`, role: "option", "aria-selected": "false", onclick: () => choose(item) },
-      html("b", { class: `ahead-${ahead}`, style: { "--share": share } }, paired ? signed(item.value, metric.decimals) : item.value.toFixed(metric.decimals)),
+      html(
+        "b",
+        { class: `ahead-${ahead}`, style: { "--share": share } },
+        paired ? signed(item.value, metric.decimals) : item.value.toFixed(metric.decimals),
+      ),
       html("span", { lang: group.source_lang, dir: "auto" }, item.sentence.source),
     );
   }
@@ -51,7 +60,13 @@ simgym.pages.episodes = (() => {
   function browser(group, runs, items, metric, measures, view) {
     const widest = items.reduce((most, { value }) => Math.max(most, Math.abs(value)), 0);
     const options = new Map(items.map((item) => [item, option(group, item, metric, widest, runs.length > 1, choose)]));
-    const list = html("ul", { class: "sentences", role: "listbox", tabindex: 0, "aria-label": "Sentences", onkeydown: jump });
+    const list = html("ul", {
+      class: "sentences",
+      role: "listbox",
+      tabindex: 0,
+      "aria-label": "Sentences",
+      onkeydown: jump,
+    });
     const [title, detail, count] = [html("h2"), html("div"), html("span", { class: "count", role: "status" })];
     const button = (text, by) => html("button", { type: "button", onclick: () => step(by) }, text);
     let shown = [];
@@ -65,7 +80,10 @@ simgym.pages.episodes = (() => {
       node.setAttribute("aria-selected", "true");
       list.setAttribute("aria-activedescendant", node.id);
       requestAnimationFrame(() => {
-        list.scrollTop = Math.max(node.offsetTop + node.offsetHeight - list.clientHeight, Math.min(list.scrollTop, node.offsetTop));
+        list.scrollTop = Math.max(
+          node.offsetTop + node.offsetHeight - list.clientHeight,
+          Math.min(list.scrollTop, node.offsetTop),
+        );
       });
       put(title, `Sentence ${number}`, talk && html("small", {}, talk));
       put(count, `${shown.indexOf(item) + 1} of ${shown.length}`);
@@ -93,7 +111,10 @@ simgym.pages.episodes = (() => {
     function refresh(number) {
       const sign = { best: -1, worst: 1, corpus: 0 }[view.order];
       shown = items.filter(wanted).sort((a, b) => sign * (a.merit - b.merit));
-      put(list, shown.map((item) => options.get(item)));
+      put(
+        list,
+        shown.map((item) => options.get(item)),
+      );
       if (shown.length) return choose(shown.find(({ sentence }) => String(sentence.number) === number) ?? shown[0]);
       list.removeAttribute("aria-activedescendant");
       put(title, "No sentence matches");
@@ -101,8 +122,16 @@ simgym.pages.episodes = (() => {
       put(detail);
     }
 
-    const heading = html("div", { class: "heading" }, title, html("div", { class: "stepper" }, count, button("Previous", -1), button("Next", 1)));
-    return { element: html("div", { class: "viewer" }, list, html("article", { class: "card" }, heading, detail)), refresh };
+    const heading = html(
+      "div",
+      { class: "heading" },
+      title,
+      html("div", { class: "stepper" }, count, button("Previous", -1), button("Next", 1)),
+    );
+    return {
+      element: html("div", { class: "viewer" }, list, html("article", { class: "card" }, heading, detail)),
+      refresh,
+    };
   }
 
   function pickers(group, [a, b]) {
@@ -117,14 +146,18 @@ simgym.pages.episodes = (() => {
   }
 
   return async (group, state) => {
-    const ids = state.a ? [state.a, state.b] : (group.tables.rankings.find(({ rows }) => rows.length)?.rows[0].entries ?? [group.entries[0].id]);
+    const ids = state.a
+      ? [state.a, state.b]
+      : (group.tables.rankings.find(({ rows }) => rows.length)?.rows[0].entries ?? [group.entries[0].id]);
     const entries = ids.filter(Boolean).map((id) => group.entries.find((entry) => entry.id === id));
     if (entries.includes(undefined)) throw new Error("This board has no such entry.");
     const [sentences, ...runs] = await Promise.all([simgym.load(`sentences/${group.id}`), ...entries.map(loadRun)]);
     const measures = group.metrics.filter(({ key }) => runs.every(({ scores }) => scores.has(key)));
-    const metric = [state.by, group.ranked_by].map((key) => measures.find((each) => each.key === key)).find(Boolean) ?? measures[0];
+    const metric =
+      [state.by, group.ranked_by].map((key) => measures.find((each) => each.key === key)).find(Boolean) ?? measures[0];
     const items = measured(sentences, runs, metric);
-    const orders = runs.length > 1 ? { best: "A gains most", worst: "B gains most" } : { best: "Best first", worst: "Worst first" };
+    const orders =
+      runs.length > 1 ? { best: "A gains most", worst: "B gains most" } : { best: "Best first", worst: "Worst first" };
     orders.corpus = "As in the corpus";
     const actions = board.actions.slice(2).map(({ name }) => [name, name]);
     const view = {
@@ -144,7 +177,13 @@ simgym.pages.episodes = (() => {
       "div",
       { class: "controls" },
       pickers(group, entries),
-      choice("by", "Sort by", measures.map(({ key, label }) => [key, label]), metric.key, (by) => route.go({ by, sentence: "" })),
+      choice(
+        "by",
+        "Sort by",
+        measures.map(({ key, label }) => [key, label]),
+        metric.key,
+        (by) => route.go({ by, sentence: "" }),
+      ),
       choice("order", "Order", Object.entries(orders), view.order, (order) => change({ order })),
       choice("action", "With the action", [["", "Any"], ...actions], view.action, (action) => change({ action })),
       search("find", "With the text", view.find, (find) => change({ find })),
