@@ -13,6 +13,7 @@ from typing import Any
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ
 from simgym.core.errors import SimgymError
+from simgym.core.text import append, split_units
 from simgym.core.view import View
 from simgym.envs.agents import Stage
 from simgym.envs.turns import Turns
@@ -21,6 +22,10 @@ from simgym.runtime.children import ANSWERING, Child, WorkerError, python_of
 VENV_VARIABLE = "SIMGYM_SIMULEVAL_VENV"
 _MOST_CALLS_AFTER_THE_END = 2000
 _OTHER_LOADERS = ("--agent-class", "--system-dir")
+_OTHER_UNITS = (
+    "the agent writes a punctuation mark as a word, or more than the output cap. Here such a mark joins the word "
+    "before it and the surplus is cut, so the latency will differ from SimulEval's."
+)
 
 _log = logging.getLogger("simgym")
 
@@ -66,7 +71,7 @@ class SimulEvalAgent:
         self._device = "auto"
         self._child: Child | None = None
         self._held: _Dialogue | None = None
-        self._warned = False
+        self._warned: set[str] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_child": None, "_held": None}
@@ -97,17 +102,23 @@ class SimulEvalAgent:
             self._take_up(view, dialogue)
             dialogue.replies.append(reply := self._call(view, len(dialogue.replies)))
             if reply["text"].strip():
+                if append(view.output, reply["text"], view.lang, view.room)[1] != split_units(reply["text"], view.lang):
+                    self._warn(_OTHER_UNITS)
                 return Move(Action.WRITE, reply["text"], final=view.source_ended and dialogue.finished)
         return Move(Action.WRITE, final=True) if view.source_ended else READ
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning("simgym: warning: %s", message)
 
     def _take_up(self, view: View, dialogue: _Dialogue) -> None:
         """Bring the agent to where it was in this sentence. Its state may be anywhere, so it cannot be copied."""
         self._worker()
         if self._held is dialogue:
             return
-        if dialogue.replies and not self._warned:
-            self._warned = True
-            _log.warning("simgym: a SimulEval agent holds one sentence at a time, so --batch-size 1 is much faster.")
+        if dialogue.replies:
+            self._warn("a SimulEval agent holds one sentence at a time, so --batch-size 1 is much faster.")
         self._held = None
         for call, reply in enumerate(dialogue.replies):
             if self._call(view, call) != reply:

@@ -80,7 +80,7 @@ def test_an_agent_plays_here_as_it_does_in_simuleval(in_simuleval, agent, cli, t
     assert unread_words_test(policy, SENTENCES[:1], None) == []
 
 
-def test_an_agents_faults_are_named(simuleval, agent):
+def test_an_agents_faults_are_named(simuleval, agent, caplog):
     def play(*sources):
         return run_policy(policy, [Sentence.from_text(source, lang="de") for source in sources])
 
@@ -91,7 +91,8 @@ def test_an_agents_faults_are_named(simuleval, agent):
         play("dice a b c", "dice d e f")
     with pytest.raises(SimgymError, match=r"failed on 'raise': KeyError.*agent\.py, line 21"):
         play("raise")
-    assert play("it goes on")[0].translation == "it goes on"
+    assert "latency will differ" not in caplog.text
+    assert play("it goes , on")[0].translation == "it goes, on" and "latency will differ" in caplog.text
     with pytest.raises(SimgymError, match="exit code 3"):
         play("crash")
     policy = load_policy(f"simuleval:agent={agent},wait-k=2,nonsense=1")

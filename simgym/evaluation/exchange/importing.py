@@ -73,7 +73,7 @@ def import_log(
         "causal": read.causal,
     }
     specs = chosen.chosen_scorers()
-    settings = {"policy": name, "data": corpus.name, "limit": chosen.limit, "sentences": len(corpus)}
+    settings: dict[str, Any] = {"policy": name, "data": corpus.name, "limit": chosen.limit, "sentences": len(corpus)}
     settings |= {"timing": corpus.timing, "preset": str(chosen.preset), "translator": None, "reward": None}
     settings |= {"quality": list(map(name_of, specs)), "log": str(path)}
     signature = {**played, "languages": f"{corpus.source_lang}-{corpus.lang}", "data": corpus.fingerprint}

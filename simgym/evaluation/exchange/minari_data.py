@@ -149,6 +149,8 @@ def _storable(space: gym.Space, values: Sequence[Any]) -> gym.Space:
         return gym.spaces.Dict({key: _storable(part, [one[key] for one in values]) for key, part in space.items()})
     if isinstance(space, UnicodeText):
         alphabet = "".join(sorted(set(" ").union(*values)))
+        if "\0" in alphabet:
+            raise SimgymError("The run's text holds a NUL character, which a Minari data set cannot store.")
         return gym.spaces.Text(max(1, *map(len, values)), min_length=0, charset=alphabet)
     return space
 
