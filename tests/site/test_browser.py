@@ -181,6 +181,9 @@ def test_hostile_text_stays_text_and_every_page_fits_a_phone(visit, hostile):
         expect(page.locator(selector).filter(has_text=hostile).first).to_be_visible()
         assert page.evaluate("[window.hacked, document.querySelector('body :is(script, img)')]") == [None, None]
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+    for fit in (False, True):
+        page.get_by_label("Fit to width").set_checked(fit)
+        assert (page.locator(".timeline svg").bounding_box()["width"] < 360) == fit
 
 
 def test_chinese_episodes_from_a_server_below_its_root(visit, site):
