@@ -1,6 +1,8 @@
 """A template for a new policy. Copy it, change the rule, and run it:
 
 simgym eval --policy policies/template.py:Confident:threshold=0.6 --data sample:test --lang de
+
+docs/leaderboard.md takes it from there to a leaderboard.
 """
 
 from dataclasses import dataclass

@@ -22,8 +22,8 @@ def run(lost_words):
 def test_each_draw_is_the_score_of_its_resampled_corpus():
     bootstrap, traces = Bootstrap(SENTENCES, resamples=3), run(2)
     point = bootstrap.point(traces)
-    assert bootstrap._counts[0].tolist() == [1] * 20 and len(set(point["chrf"])) == 4
-    for draw, counts in enumerate(bootstrap._counts.astype(int)):
+    assert bootstrap._resamples._counts[0].tolist() == [1] * 20 and len(set(point["chrf"])) == 4
+    for draw, counts in enumerate(bootstrap._resamples._counts.astype(int)):
         drawn = [trace for trace, count in zip(traces, counts, strict=True) for _ in range(count)]
         texts = [trace.translation for trace in drawn], [[trace.sentence.reference for trace in drawn]]
         expected = sacrebleu.corpus_bleu(*texts).score, sacrebleu.corpus_chrf(*texts).score

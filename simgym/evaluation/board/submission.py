@@ -1,6 +1,7 @@
 """Run folders as they were handed in. All that they hold is a claim, and no name in them is ever looked up or run."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from simgym.runtime.settings import Settings, read_toml, validate
 
 LABELS = "entry.toml"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_log = logging.getLogger("simgym")
 
 Kind = Literal["unreadable", "scores", "sentences", "clock", "moves", "corpus", "text", "signature"]
 
@@ -33,7 +35,7 @@ class Refused(Exception):
 class Labels(Settings):
     """`entry.toml`, or the `entry` of `run.json`: the run's place on a board, where the default is not wanted."""
 
-    system: str | None = Field(None, pattern=r"\S")
+    system: str | None = Field(default=None, pattern=r"\S")
     setting: str | None = None
     seed: int | str | None = None
     rewarded_with: list[str] | None = None
@@ -174,16 +176,15 @@ def _read_json(folder: Path, name: str) -> dict[str, Any]:
 
 
 def _runs_under(root: Path) -> Iterator[Path]:
-    seen = set()
     for folder, inner, files in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            inner.clear()
-            continue
-        seen.add(real)
         inner[:] = sorted(name for name in inner if not name.startswith("."))
         if TRACES in files or JOURNAL in files or (RUN in files and not _is_of_another_kind(Path(folder))):
             inner.clear()
             yield Path(folder)
+        elif Path(folder) != root and Path(folder).is_symlink():
+            # A link that came with an entry could lead to all of the builder's files.
+            inner.clear()
+            _log.warning("simgym: warning: %s is a link, and is searched only if you name it.", printable(folder))
 
 
 def _is_of_another_kind(folder: Path) -> bool:
