@@ -20,11 +20,16 @@ _CHANGE_COST = 0.5  # A rendering that keeps none of the plain one's wording mus
 _CHRF = CHRF()
 
 
-def state_of(view: View) -> State:
-    """The translator's state. A segment whose first word follows a cut or a drop gets its capital."""
+def state_of(view: View, translator: object = None) -> State:
+    """The translator's state. A segment whose first word follows a cut or a drop gets its capital.
+
+    A translator with `refer(source, view)` may note in the source what each pronoun has replaced.
+    """
     source = view.working
     if source and view.working_at[0] and view.segment_opens_sentence and source[0].islower():
         source = (source[0].capitalize(), *source[1:])
+    if view.replaced and (refer := getattr(translator, "refer", None)):
+        source = refer(source, view)
     return State(source, view.segment_output)
 
 
@@ -38,7 +43,7 @@ def write_word(view: View, guessed: Guess) -> Move:
 
 def write_rest(translator: Translator, views: Sequence[View]) -> list[Move]:
     """The final WRITE."""
-    texts = _ask(translator.complete, [state_of(view) for view in views], "")
+    texts = _ask(translator.complete, [state_of(view, translator) for view in views], "")
     return [
         Move(Action.WRITE, text if view.working else _full_stop(view, ""), covered=len(view.words), final=True)
         for view, text in zip(views, texts, strict=True)
@@ -49,7 +54,7 @@ def cut(translator: Translator, views: Sequence[View]) -> list[Move]:
     """Translate each segment to its end, as a sentence of its own."""
     states = []
     for view in views:
-        (*start, last), output = state_of(view)
+        (*start, last), output = state_of(view, translator)
         if not _ends_with(last, SENTENCE_MARKS):
             last = last.rstrip(CLOSING_MARKS) + _stop_mark(view.source_lang)
         states.append(State((*start, last), output))
@@ -61,7 +66,7 @@ def cut(translator: Translator, views: Sequence[View]) -> list[Move]:
 
 def summarise(translator: Translator, views: Sequence[View]) -> list[Move]:
     """Commit the faithful rendering of each segment's rest that saves most for what it changes, or the plain one."""
-    states = [state_of(view) for view in views]
+    states = [state_of(view, translator) for view in views]
     condensed = [
         State(condense(state.source, view.source_lang, len(view.working) - len(view.pending)), state.output)
         for view, state in zip(views, states, strict=True)
