@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 Data = Annotated[
-    str, Option(help="sample, sample:test, a JSONL, TSV or CSV file, or a prefix: x/dev for x/dev.en and x/dev.de.")
+    str, Option(help="sample, acl6060:dev, a JSONL, TSV or CSV file, or a prefix: x/dev for x/dev.en and x/dev.de.")
 ]
 Lang = Annotated[str, Option(help="The target language, such as de or zh.")]
 SourceLang = Annotated[str, Option(help="The source language.")]

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import replace
 
 from simgym.core.episode import replay
-from simgym.core.text import split_units
+from simgym.core.text import CHARACTER_LANGUAGES
 from simgym.core.trace import Trace
 from simgym.metrics.delays import Delays
 
@@ -37,4 +37,6 @@ def _commit_times(trace: Trace, *, computation_aware: bool) -> tuple[float, ...]
 
 
 def _reference_length(trace: Trace) -> int:
-    return len(split_units(trace.sentence.reference, trace.sentence.lang))
+    """As SimulEval and OmniSTEval count it: among characters, spaces count too."""
+    reference = trace.sentence.reference
+    return len(reference.strip() if trace.sentence.lang in CHARACTER_LANGUAGES else reference.split())

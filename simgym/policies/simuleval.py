@@ -50,6 +50,7 @@ class SimulEvalAgent:
     """
 
     writes_text = True
+    batch_size = 1
 
     def __init__(self, agent: str = "", venv: str = "", args: str = "", **options: Any) -> None:
         try:

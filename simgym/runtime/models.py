@@ -45,7 +45,8 @@ def load_weights(model_class: Any, name: str, **arguments: Any) -> Any:
     """`from_pretrained`, but a checkpoint that lacks weights is refused instead of being filled at random."""
     if Path(name).is_dir():
         _as_loaded[Path(name).resolve()] = _stamps(Path(name))
-    model, report = model_class.from_pretrained(name, output_loading_info=True, **arguments)
+    # Else transformers may fetch GPU kernels from the hub, which no signature would name.
+    model, report = model_class.from_pretrained(name, output_loading_info=True, use_kernels=False, **arguments)
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"its checkpoint lacks {len(missing)} weights, such as {missing[0]}")
     return model.eval().requires_grad_(False)

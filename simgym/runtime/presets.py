@@ -32,7 +32,7 @@ class Preset(Settings):
 def load_preset(name: str | Path) -> Preset:
     """A built-in preset by name, or a user's by the path of its TOML file."""
     built_in = {path.stem: path for path in _FOLDER.glob("*.toml")}
-    if str(name) not in built_in and not str(name).endswith(".toml"):
+    if str(name) not in built_in and not str(name).lower().endswith(".toml"):
         raise unknown("preset", str(name), built_in)
     path = built_in.get(str(name), Path(name))
     return validate(Preset, {"name": path.stem, **read_toml(path)}, path)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simgym.core.errors import SimgymError
 from simgym.core.text import CLOSING_MARKS
 from simgym.translators.base import Guess, State
 from simgym.translators.divergence import EOS
@@ -31,6 +32,8 @@ class _Row:
     text: str = ""
     log_prob: float = 0.0
     attention: list[np.ndarray] = field(default_factory=list)
+    at_model_limit: bool = False
+    """Whether `tokens_left` is all that the model can take, and not the guard against loops."""
 
 
 class _Beam(NamedTuple):
@@ -84,6 +87,11 @@ class Search:
             tokens = self._best(decoding, rows, 1)[0][:, 0].tolist()
             for row, token in zip(rows, tokens, strict=True):
                 row.text += self._vocabulary.piece(token)
+                if token != self._vocabulary.end and row.tokens_left <= 1 and row.at_model_limit:
+                    most = self._vocabulary.max_tokens
+                    raise SimgymError(
+                        f"A translation is longer than the translator's {most} tokens. Split its sentence."
+                    )
                 row.tokens_left = 0 if token == self._vocabulary.end else row.tokens_left - 1
             going = [at for at, row in enumerate(rows) if row.tokens_left > 0]
             if rows := [rows[at] for at in going]:
@@ -173,8 +181,9 @@ class Search:
             max(3 * (starts[-1] - starts[0]) + 10, len(prefix) + 1)
             for starts, prefix in zip(word_starts, prefixes, strict=True)
         ]
+        most = vocabulary.max_tokens
         rows = [
-            _Row(at, min(limit, vocabulary.max_tokens) - len(prefix), bool(state.output))
+            _Row(at, min(limit, most) - len(prefix), bool(state.output), at_model_limit=limit >= most)
             for at, (state, prefix, limit) in enumerate(zip(states, prefixes, limits, strict=True))
         ]
         return self._engine.start([*sources, *twins], prefixes * (2 if twins else 1)), rows, list(word_starts)

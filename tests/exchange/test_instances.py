@@ -63,13 +63,11 @@ def test_omnisteval_prints_the_runs_scores(exported, omnisteval, lang, source_ty
         assert float(printed[name]) == approx(own[name.split()[0].lower()], abs=6e-5), name
 
 
-def test_spaces_in_a_chinese_reference_are_the_one_difference_and_are_named(exported, omnisteval, cli):
+def test_spaces_in_a_chinese_reference_count_as_they_do_in_other_tools(exported, omnisteval):
     export, own = exported("zh", "text", spaces=True)
     printed = omnisteval(export["commands"][1])
-    of_log = json.loads(cli("score", export["log"], "--quality", "chrf", "--no-ter", "--json").out)
-    assert float(printed["BLEU"]) == approx(own["bleu"], abs=6e-5)
-    assert float(printed["AL (CU)"]) == approx(of_log["al"], abs=6e-5) and of_log["al"] != approx(own["al"])
-    assert any("30 references hold spaces" in note for note in export["notes"])
+    for name in ("BLEU", "AL (CU)", "LAAL (CU)", "AP (CU)"):
+        assert float(printed[name]) == approx(own[name.split()[0].lower()], abs=6e-5), name
 
 
 @st.composite

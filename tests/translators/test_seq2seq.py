@@ -197,3 +197,12 @@ def test_weights_of_the_same_size_and_date_are_told_apart_and_never_named_after_
     with pytest.raises(SimgymError, match="changed while it was being loaded"):
         model_id(str(folder))
     assert model_id(str(folder)) != first
+
+
+def test_a_translation_too_long_for_the_model_is_refused_not_cut(translator, monkeypatch):
+    vocabulary = translator._search._vocabulary
+    state = State(tuple("The committee discussed the health insurance reform on Thursday afternoon .".split()), "")
+    monkeypatch.setattr(vocabulary, "max_tokens", len(vocabulary.source(state.source)[0]))
+    state = state._replace(output="Der Ausschuss hat sich am Donnerstagnachmittag lange und ausführlich mit der")
+    with pytest.raises(SimgymError, match="longer than the translator's"):
+        translator.complete([state])

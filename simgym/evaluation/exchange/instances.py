@@ -87,12 +87,6 @@ def _differences(traces: Sequence[Trace], path: Path, causal: bool) -> list[str]
         notes.append("This run is not causal. Each line says so, but only simgym reads that mark.")
     if empty := sum(not trace.translation for trace in traces):
         notes.append(f"{empty} outputs are empty. Other tools leave those out of their latency, which lowers it.")
-    lengths = zip(traces, log.delays, strict=True)
-    if spaced := sum(word_delays(trace).reference_length != theirs.reference_length for trace, theirs in lengths):
-        notes.append(
-            f"{spaced} references hold spaces that other tools count towards their length, and traces do not. So AL, "
-            f"LAAL, AP and YAAL will be those of `simgym score {path}`, a little off the run's."
-        )
     if carries_queue(traces):
         notes.append("The log holds commits, sentence by sentence. The backlog of whole talks is not in it.")
     if log.source_type == "text":

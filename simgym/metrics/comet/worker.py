@@ -31,6 +31,10 @@ def comet_worker(
     return CometWorker(model, reference=reference, batch_size=batch_size, name=name, device=device, cache=cache)
 
 
+_Scored = tuple[float, str, int]
+"""A score, a text of it that was cut if there is one, and the limit in tokens."""
+
+
 class CometWorker:
     """A model that can do with or without references (XCOMET) needs them, unless `reference` is false.
 
@@ -67,11 +71,14 @@ class CometWorker:
             f"comet-worker:model={files.signature},encoder={loaded['encoder']},"
             f"reference={str(self.needs_reference).lower()},unbabel-comet={loaded['library']}"
         )
-        self.memo: Memo[Triple, float] = Memo(self.signature, self._compute, persistent=cache)
+        self.memo: Memo[Triple, _Scored] = Memo(f"{self.signature},with-cuts", self._compute, persistent=cache)
 
     def __call__(self, sources: Sequence[str], hypotheses: Sequence[str], references: Sequence[str]) -> list[float]:
         used = references if self.needs_reference else [""] * len(hypotheses)
-        return self.memo(list(zip(sources, hypotheses, used, strict=True)))
+        scored = self.memo(list(zip(sources, hypotheses, used, strict=True)))
+        if cut := [text for _, text, _ in scored if text]:
+            warn_of_cut(cut, scored[0][2])
+        return [score for score, _, _ in scored]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_process": None}
@@ -87,7 +94,7 @@ class CometWorker:
             self._process.stop()
         self._process = None
 
-    def _compute(self, triples: Sequence[Triple]) -> list[float]:
+    def _compute(self, triples: Sequence[Triple]) -> list[_Scored]:
         keys = ("src", "mt", "ref") if self.needs_reference else ("src", "mt")
         try:
             if self._process is None or not self._process.running:
@@ -96,9 +103,8 @@ class CometWorker:
                 answer = self._process.ask([dict(zip(keys, triple, strict=False)) for triple in triples])
         except WorkerError as error:
             raise SimgymError(f"The COMET worker failed: {error}") from None
-        if answer["cut"]:
-            warn_of_cut(answer["cut"], answer["limit"])
-        return list(answer["scores"])
+        cuts = [next((text for text in triple if text in answer["cut"]), "") for triple in triples]
+        return [(score, cut, answer["limit"]) for score, cut in zip(answer["scores"], cuts, strict=True)]
 
 
 def _start(arguments: Sequence[str]) -> Child:
