@@ -13,6 +13,8 @@ SENTENCES = [
     Sentence.from_text("We um have seen the old dog, and it slept.", "Wir haben den alten Hund gesehen.", lang="de"),
     Sentence.from_text("The old dog is a guard.", "Er wacht.", lang="de", context=["We have seen the old dog."]),
 ]
+AGENTS = ("prompted", "single-shot", "simuleval")
+"""They write their own text, and take this test in tests/llm and tests/exchange."""
 VARIANTS = [
     "psfuture:suffix=eos",
     "psfuture:suffix=random",
@@ -22,7 +24,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("spec", [*POLICIES.targets, *VARIANTS])
+@pytest.mark.parametrize("spec", [*(name for name in POLICIES.targets if name not in AGENTS), *VARIANTS])
 def test_every_built_in_policy_passes(translator, spec):
     policy = load_policy(spec)
     assert is_causal(policy)

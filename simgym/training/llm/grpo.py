@@ -3,7 +3,9 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, count, islice
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from simgym.core.errors import SimgymError
@@ -41,6 +43,7 @@ def train_grpo(
         beta=settings.kl_weight,
         scale_rewards=settings.scale_rewards,
         disable_dropout=True,
+        shuffle_dataset=False,
     )
     parts = settings.model_dump(
         include={"data", "lang", "source_lang", "preset", "quality", "reward", "clock", "limit"}
@@ -60,7 +63,9 @@ def train_grpo(
         "reward": task.reward.signature,
     }
     episodes = Episodes(agent, backend, task, settings.rollouts_per_sentence, settings.temperature)
-    prompts = {"prompt": [str(sentence.index) for sentence in training]}
+    # Dealt here, as TRL's sampler would start a resumed run on the first epoch's order again.
+    epochs = (Random(f"{settings.seed}/{epoch}").sample(training, len(training)) for epoch in count())
+    prompts = {"prompt": [str(one.index) for one in islice(chain.from_iterable(epochs), settings.steps * needed)]}
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     trainer = quiet(run.trl.GRPOTrainer)(
         model,

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from random import Random
 from statistics import median
 from typing import Any
 
@@ -168,6 +169,8 @@ class _Keeper(TrainerCallback):
             self._keep(0)
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # All chance follows from the seed and the step, so a resumed run equals one that never stopped.
+        set_seed(Random(f"{args.seed}/{state.global_step}/{args.process_index}").getrandbits(32))
         self._step_began_at = time.perf_counter()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
