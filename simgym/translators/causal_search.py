@@ -153,7 +153,7 @@ class CausalSearch:
         within = torch.tensor([self._spaced and row.has_word for row in rows] * 2, device=probs.device)
         ending = within[:, None] & (self._kind_bits != Kind.INNER)
         outcomes = torch.column_stack([probs * ~ending, (probs * ending).sum(1)])
-        distances = 1 - torch.cosine_similarity(*outcomes.chunk(2))
+        distances = 1 - torch.cosine_similarity(outcomes[: len(rows)], outcomes[len(rows) :])
         for row, distance in zip(rows, distances.tolist(), strict=True):
             row.divergence = max(row.divergence, distance)
         tokens = log_probs[: len(rows)].argmax(1).tolist()

@@ -43,7 +43,8 @@ class _Result(NamedTuple):
 def read_results(paths: Sequence[Path], requests: Sequence[Request], ledger: Ledger) -> Reading:
     """Add the files' replies to `ledger`. If one of the files is of no use at all, nothing is added."""
     sentences = {request.id: request.sentence for request in requests}
-    reading, results = Reading(), []
+    reading = Reading()
+    results: list[_Result] = []
     for path in paths:
         results += _read(path, sentences, reading)
     if not reading.lines:
