@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Literal, Protocol
 
 from simgym.core.errors import SimgymError, unknown
 from simgym.runtime.memo import Memo
+from simgym.runtime.optional import require
 from simgym.runtime.specs import call_with_options, parse_spec
 
 Link = tuple[int, int]
@@ -37,8 +37,7 @@ class SimAlign:
         device: str = "auto",
         cache: bool = True,
     ) -> None:
-        if find_spec("simalign") is None:
-            raise SimgymError('Word alignment needs simalign. In a clone of simgym, run: pip install ".[speech]"')
+        require("simalign", "Word alignment", "speech")
         from simgym.alignment.encoder import SubwordEncoder
 
         self._encoder, self._method = SubwordEncoder(model, layer, device), method

@@ -1,6 +1,5 @@
 """Starting Ray on this machine, or joining a cluster, without it reaching for any other address."""
 
-import importlib.util
 import logging
 import os
 import socket
@@ -12,6 +11,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from simgym.core.errors import SimgymError
+from simgym.runtime.optional import require
 
 NO_TPU = {"TPU": 0}
 """On a machine with a TPU, detecting it asks Google Cloud's metadata server."""
@@ -19,8 +19,8 @@ NO_TPU = {"TPU": 0}
 
 def check_ray(address: str | None) -> None:
     """Refuse at once what Ray would refuse only after minutes of retries."""
-    if importlib.util.find_spec("ray") is None:
-        raise SimgymError('--workers and --ray need Ray. In the simgym folder, run: pip install ".[ray]"')
+    # Not imported yet: Ray reads the variables of `loopback_only` as it loads.
+    require("ray", "Running with --workers or --ray", "ray")
     if address is not None and address != "auto":
         try:
             socket.create_connection(_host_and_port(address), timeout=10).close()

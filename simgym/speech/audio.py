@@ -34,7 +34,7 @@ class Audio:
 
 def read_audio(path: str | Path, rate: int | None = None) -> Audio:
     """A WAV, FLAC, MP3, Ogg or AIFF file as one channel, at `rate` or else at its own."""
-    soundfile = library("soundfile", "Reading audio")
+    soundfile = library("soundfile", "Reading audio", "speech")
     path = Path(path)
     try:
         with path.open("rb") as file:
@@ -63,7 +63,7 @@ def read_audio(path: str | Path, rate: int | None = None) -> Audio:
 def resample(audio: Audio, rate: int) -> Audio:
     if audio.rate == rate:
         return audio
-    soxr = library("soxr", "Changing the sample rate")
+    soxr = library("soxr", "Changing the sample rate", "speech")
     return Audio(soxr.resample(np.ascontiguousarray(audio.samples, dtype=np.float32), audio.rate, rate), rate)
 
 

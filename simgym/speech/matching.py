@@ -143,7 +143,7 @@ def _units(word: str, lang: str) -> list[str]:
 @cache
 def _pinyin(unit: str) -> str:
     """Whisper often writes a traditional character, or another of the same sound."""
-    return "".join(library("pypinyin", "Matching Chinese speech").lazy_pinyin(unit))
+    return "".join(library("pypinyin", "Matching Chinese speech", "speech").lazy_pinyin(unit))
 
 
 def _blocks(written: Sequence[Sequence[str]], spoken: Sequence[Sequence[str]], firsts: set[int]) -> Iterator[Block]:

@@ -20,7 +20,7 @@ def equal_stretches(written: Sequence[str], heard: Sequence[str], sentence_start
     Where a transcript lacks a sentence, any such subsequence could take its next 'And the' from the one that it lacks.
     The last stretch is empty, and at the end of both texts.
     """
-    common = library("rapidfuzz.distance", "Matching a transcript").LCSseq
+    common = library("rapidfuzz.distance", "Matching a transcript", "speech").LCSseq
     numbers: dict[str, int] = {}
     left, right = ([numbers.setdefault(word, len(numbers)) for word in side] for side in (written, heard))
     blocks = [(first, other, size) for first, other, size in common.opcodes(left, right).as_matching_blocks() if size]

@@ -140,7 +140,7 @@ def _json_words(content: Any, path: Path) -> list[Any]:
 
 
 def _textgrid(lines: Sequence[str], path: Path, wanted: str | None) -> list[Entry]:
-    parser = library("praatio.utilities.textgrid_io", "Reading a TextGrid")
+    parser = library("praatio.utilities.textgrid_io", "Reading a TextGrid", "speech")
     kept = [line.strip() for line in lines if line.strip()]
     try:
         # praatio finds the header's values by their line number.

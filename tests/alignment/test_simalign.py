@@ -2,13 +2,14 @@
 
 import copy
 import json
+import sys
 
 import gymnasium as gym
 import pytest
 from pytest import approx
 
 from simgym import Action
-from simgym.alignment import align, aligners, load_aligner
+from simgym.alignment import align, load_aligner
 from simgym.core.clock import Clock
 from simgym.core.errors import SimgymError
 from simgym.core.text import split_units
@@ -86,7 +87,7 @@ def test_what_cannot_be_loaded_is_named(monkeypatch):
     }.items():
         with pytest.raises(SimgymError, match=cause):
             load_aligner(spec, device="cpu")
-    monkeypatch.setattr(aligners, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "simalign", None)
     with pytest.raises(SimgymError, match=r"pip install \"\.\[speech\]\""):
         load_aligner()
 

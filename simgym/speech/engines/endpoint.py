@@ -16,7 +16,7 @@ class Endpoint:
     def __init__(
         self, base_url: str, model: str, voice: str = "default", timeout_s: float = 120.0, retries: int = 2
     ) -> None:
-        library("soundfile", "The speech engine openai")
+        library("soundfile", "The speech engine openai", "speech")
         self._remote = Remote(
             "speech endpoint",
             base_url,
