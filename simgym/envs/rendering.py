@@ -15,7 +15,7 @@ from simgym.core.trace import Trace
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}
 
-_COLOURS = {
+COLOURS = {
     Action.READ: "#d5dbe1",
     Action.WRITE: "#9ecae1",
     Action.SENTENCE_CUT: "#a1d99b",
@@ -100,10 +100,10 @@ def as_picture(trace: Trace) -> np.ndarray:
     axes = figure.add_axes((0.075, 0.14, 0.915, 0.74))
     for lane, spoken in ((1, source), (0, target)):
         bars = [(one.start_s, one.end_s - one.start_s) for one in spoken]
-        axes.broken_barh(bars, (lane - 0.47, 0.94), facecolors=[_COLOURS[one.action] for one in spoken], edgecolor="w")
+        axes.broken_barh(bars, (lane - 0.47, 0.94), facecolors=[COLOURS[one.action] for one in spoken], edgecolor="w")
         for one in spoken:
             place, angle = ((one.start_s + one.end_s) / 2, lane), 90 if len(one.text) > 2 else 0
-            style: dict[str, Any] = {"ha": "center", "va": "center", "size": 9, "family": _fonts(), "parse_math": False}
+            style: dict[str, Any] = {"ha": "center", "va": "center", "size": 9, "family": fonts(), "parse_math": False}
             axes.text(*place, one.text, rotation=angle, **style)
     if trace.busy_at_start_s > source[0].start_s:
         queue = source[0].start_s, trace.busy_at_start_s - source[0].start_s
@@ -114,7 +114,7 @@ def as_picture(trace: Trace) -> np.ndarray:
     axes.set(xlim=(source[0].start_s, max(source[0].start_s + 4, last_s + 0.2)))
     axes.set(ylim=(-0.5, 1.5), xlabel="seconds")
     axes.set_yticks([1, 0], ["speaker", "interpreter"])
-    keys = [Patch(color=colour, label=action.name) for action, colour in _COLOURS.items()]
+    keys = [Patch(color=colour, label=action.name) for action, colour in COLOURS.items()]
     figure.legend(handles=keys, loc="upper center", ncols=len(keys), frameon=False, fontsize=9)
     canvas = FigureCanvasAgg(figure)
     with warnings.catch_warnings(record=True) as caught:
@@ -133,7 +133,8 @@ def save_picture(trace: Trace, path: str | Path) -> None:
 
 
 @cache
-def _fonts() -> list[str]:
+def fonts() -> list[str]:
+    """Matplotlib font families that cover Latin text and, where one is installed, Chinese."""
     from matplotlib.font_manager import get_font_names
 
     return ["DejaVu Sans", *sorted(name for name in get_font_names() if name.startswith(_CJK_FONTS))]

@@ -14,7 +14,7 @@ from simgym.core.files import write_atomically
 from simgym.core.sentence import Sentence
 from simgym.core.text import CHARACTER_LANGUAGES, CLOSING_MARKS
 from simgym.core.trace import Trace
-from simgym.envs.rendering import _fonts
+from simgym.envs.rendering import fonts
 from simgym.envs.rollout import run_policy
 from simgym.envs.turns import Turns
 from simgym.policies.psfuture import PsFuture
@@ -68,7 +68,7 @@ def save_matrix(matrix: Matrix, path: str | Path, title: str) -> None:
     from matplotlib.figure import Figure
 
     rows, columns = matrix.values.shape
-    with rc_context({"font.family": _fonts(), "font.size": 9, "text.parse_math": False}):
+    with rc_context({"font.family": fonts(), "font.size": 9, "text.parse_math": False}):
         figure = Figure(figsize=(min(40, 3 + 0.42 * columns), min(30, 2 + 0.3 * rows)), layout="constrained")
         axes = figure.subplots()
         cells = axes.pcolormesh(matrix.values, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.3)

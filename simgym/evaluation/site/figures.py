@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from simgym.core.actions import Action
-from simgym.envs.rendering import _COLOURS, _fonts
+from simgym.envs.rendering import COLOURS, fonts
 from simgym.evaluation.board.model import Board, Entry, Group, Metric
 from simgym.evaluation.site.escaping import one_line
 
@@ -57,7 +57,7 @@ def group_plots(group: Group, looks: dict[str, Look]) -> list[Plot]:
 def pictures(plot: Plot) -> Iterator[tuple[str, bytes]]:
     """Each file's ending and content. The same plot gives the same bytes."""
     # From the defaults, since a user's own settings might send a stranger's text to TeX.
-    with style.context(["default", {"font.family": _fonts(), "font.size": 9, "text.parse_math": False}]):
+    with style.context(["default", {"font.family": fonts(), "font.size": 9, "text.parse_math": False}]):
         figure = Figure(layout="constrained")
         plot.draw(figure)
         with warnings.catch_warnings(record=True) as caught:
@@ -124,7 +124,7 @@ def _actions(group: Group, figure: Figure) -> None:
             [entry.actions[action.name] / group.sentences for curve in system.curves for entry in curve.entries]
             for system in group.systems
         ]
-        axes.barh(range(len(rates)), list(map(fmean, rates)), color=_COLOURS[action], height=0.7)
+        axes.barh(range(len(rates)), list(map(fmean, rates)), color=COLOURS[action], height=0.7)
         dots = [(rate, row) for row, own in enumerate(rates) for rate in own]
         axes.plot(*zip(*dots, strict=True), ".", color="0.25", markersize=3, clip_on=False)
         axes.set_title(action.name, fontsize=7.5)

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from importlib.resources import files
 from typing import Any
 
-from simgym.envs.rendering import _COLOURS
+from simgym.envs.rendering import COLOURS
 from simgym.evaluation.board.model import Board, Entry, Group, Metric
 from simgym.evaluation.site.escaping import one_line
 from simgym.evaluation.site.figures import Look, group_plots
@@ -28,7 +28,7 @@ def board_data(board: Board, looks: dict[str, Look], *, episodes: bool) -> dict[
         "version": board.version,
         "resamples": board.resamples,
         "episodes": episodes,
-        "actions": [{"name": action.name, "colour": _COLOURS[action]} for action in sorted(_COLOURS)],
+        "actions": [{"name": action.name, "colour": COLOURS[action]} for action in sorted(COLOURS)],
         "groups": [_group(group, looks) for group in board.groups],
         "published": [_sparse(published_table(published)) for published in board.published],
         "refused": _sparse(refusals_table(board.refused)),
