@@ -30,7 +30,6 @@ _UNLIKELY_LOSS = 2.0  # What an edit is taken to lose where there is no occasion
 _SMALLEST_SLIP_COST = 0.2  # A few lucky slips must not teach that slips are free.
 _TRUST = 0.25  # What one edit does to a score is mostly luck: this share of its gap to its occasion's mean is believed.
 _LONG_SEGMENT = 12
-_EDITED_ROWS = 64  # Of each batch. States in which an edit was tried are too few to be left to chance.
 _UPDATES = 500
 _BATCH = 512
 
@@ -146,6 +145,7 @@ def fit(
             found = quality_gains[places, action].clamp(-LIMIT, LIMIT)
             quality_gains[places, action] = found.mean().lerp(found, _TRUST)
     edited = np.flatnonzero(lesson.tried[:, _EDITS].any(axis=1))
+    edited_rows = round(settings.edit_share * _BATCH) if len(edited) else 0
     quality_gains[:, Action.WRITE] -= slip_cost * slips
 
     def with_haste(rows: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -157,8 +157,8 @@ def fit(
     for update in range(_UPDATES):
         optimiser.param_groups[0]["lr"] = 5e-3 * (1 - update / _UPDATES)
         drawn = random.integers(len(inputs), size=_BATCH)
-        if len(edited):
-            drawn[:_EDITED_ROWS] = random.choice(edited, _EDITED_ROWS)
+        if edited_rows:
+            drawn[:edited_rows] = random.choice(edited, edited_rows)
         rows = torch.from_numpy(drawn)
         given, hastes = with_haste(rows)
         gains = (quality_gains[rows] + env.prices.lag_weight(hastes) * lag_gains[rows]).clamp(-LIMIT, LIMIT)

@@ -56,13 +56,15 @@ class PPOSettings(Settings):
     """How often the imitated start departs from the teacher."""
 
     foresight: bool = False
-    """Start from a search, and pay each move what it changes. The next four settings count only then."""
+    """Start from a search, and pay each move what it changes. The next five settings count only then."""
     lag_weights: tuple[PositiveFloat, PositiveFloat] | None = None
     """Train one policy for every price of lag from the first to the second, in place of the reward's own."""
     on_track: Annotated[float, Field(ge=0, le=1)] = 1.0
     """The share of the rounds, from the first, in which episodes keep to the foreseen translation."""
     search_tries: PositiveInt = 300
     """In how many states the search tries each action that needs the translator."""
+    edit_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of each batch that is kept for the states in which the search tried an edit."""
     temperature: PositiveFloat = 0.05
     """The gain, in seconds of lag, that makes an action e times as likely at the start."""
 

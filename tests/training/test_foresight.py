@@ -165,7 +165,8 @@ def test_the_search_judges_an_edit_by_its_occasion(tmp_path):
             return source[: next((at + 1 for at, word in enumerate(source) if word.endswith(".")), None)]
 
     marked = [toy([one.words[0], f"{one.words[1]}{mark}", *one.words[2:]]) for mark in ",." for one in SENTENCES]
-    result = train_ppo(PPOSettings(**SETTINGS | {"steps": 1}), tmp_path, data=marked, translator=OneSentence())
+    settings = PPOSettings(**SETTINGS | {"steps": 1, "edit_share": 0.125})
+    result = train_ppo(settings, tmp_path, data=marked, translator=OneSentence())
     found = {name.removeprefix("SENTENCE_CUT: "): gains["quality"] for name, gains in result["search"].items()}
     assert found["full stop"] > 0 > found["comma, short segment"]
     traces = run_policy(load_policy(tmp_path), [marked[0], marked[-1]], load_translator(OneSentence(), lang="de"))
