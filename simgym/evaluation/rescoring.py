@@ -18,7 +18,7 @@ from simgym.data.decoding import read_lines
 from simgym.envs.talk_reward import talk_reward
 from simgym.evaluation.logs import Log
 from simgym.evaluation.report import add_latency, add_quality, new_report
-from simgym.evaluation.run_folder import JOURNAL, RUN, TRACES, marked_non_causal
+from simgym.evaluation.run_folder import JOURNAL, RUN, RUN_FORMAT, TRACES, marked_non_causal
 from simgym.evaluation.talks import played_talks
 from simgym.metrics import Scorer
 from simgym.metrics.delays import Length
@@ -76,6 +76,8 @@ def stored_run(traces_path: Path) -> StoredRun:
         return StoredRun(mark, (), path)
     try:
         stored = json.loads("\n".join(read_lines(path, ())))
+        if stored.get("format", RUN_FORMAT) != RUN_FORMAT:
+            raise SimgymError(f"{path} has format {stored['format']}, not {RUN_FORMAT}. Upgrade simgym to score it.")
         signed = stored["signature"]
         signature: dict[str, Any] = {key: str(signed[key]) for key in _HOW_IT_WAS_PLAYED if key in signed}
         if "causal" in signed:
