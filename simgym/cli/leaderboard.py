@@ -31,6 +31,7 @@ def leaderboard(
     runs: Annotated[list[Path], Argument(help="Run folders, or folders that hold them.")],
     out: Annotated[Path, Option(help="The folder for the site, its tables and figures, and board.json.")],
     title: Annotated[str, Option(help="The board's heading.")] = "simgym leaderboard",
+    note: Annotated[list[str] | None, Option(help="A remark to show with every ranking. Repeatable.")] = None,
     episodes: Annotated[bool, Option(help="Without episodes, the board holds scores only and no corpus text.")] = True,
     published: Annotated[list[Path] | None, Option(help="A TOML file of figures from papers. Repeatable.")] = None,
     data: Annotated[list[str] | None, _verifying("Refuse entries on any other corpus. Repeatable.")] = None,
@@ -65,6 +66,7 @@ def leaderboard(
         board = build_board(
             runs,
             title=title,
+            notes=note,
             published=published,
             data=data,
             limit=limit,

@@ -19,6 +19,7 @@ MEASURED = {
 }
 """Those that no scorer gives."""
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "bertscore": "BERTScore", "comet": "COMET", "comet-kiwi": "COMET-KIWI"}
+_LABELS["bleu_lc"] = "BLEU (uncased)"
 
 
 def scorer_column(key: str, signature: str, maximum: float, *, of_corpus: bool, held_out: bool) -> Metric:

@@ -16,7 +16,7 @@ from simgym.evaluation.board.model import Curve, Entry, Group, Metric, System, T
 from simgym.evaluation.board.naming import Ids, Name, name_all
 from simgym.evaluation.board.options import BoardOptions
 from simgym.evaluation.board.ranking import interval, on_front, rank_curves, rank_regimes
-from simgym.evaluation.board.submission import printable
+from simgym.evaluation.board.submission import printable, without_folders
 from simgym.evaluation.board.verification import Verified
 from simgym.evaluation.comparison import Point, Resamples
 
@@ -54,7 +54,7 @@ def _group(members: Sequence[Verified], title: str, options: BoardOptions, ids: 
         entries.append(replace(entry, on_front=is_best, notes=entry.notes + same))
         points[entry.id] = point
     entries.sort(key=lambda entry: (entry.lag_s, entry.name))
-    systems = _systems(entries, ids, group_id)
+    systems = systems_of(entries, ids, group_id)
     shared = {
         key: value for key, value in entries[0].signature.items() if all(e.signature[key] == value for e in entries)
     }
@@ -131,15 +131,16 @@ def _entry(one: Verified, name: Name, entry_id: str, point: Point, metrics: Sequ
         {key: found for key, draws in point.items() if (found := interval(draws))},
         one.facts.report["actions"],
         one.badges,
-        {key: printable(value, 400) for key, value in signed.items()},
+        {key: printable(without_folders(value), 400) for key, value in signed.items()},
         lambda: replayed(lines()),
         lines if one.facts.as_written else None,
         {"lag_s": one.facts.lags_s, **{marks.judge.key: marks.each for marks in one.marks}},
         notes=one.notes,
+        folder=one.submission.found.path,
     )
 
 
-def _systems(entries: Sequence[Entry], ids: Ids, group_id: str) -> tuple[System, ...]:
+def systems_of(entries: Sequence[Entry], ids: Ids, group_id: str) -> tuple[System, ...]:
     curves: dict[str, dict[str | None, list[Entry]]] = {}
     for entry in sorted(entries, key=lambda entry: (entry.system, len(entry.seed or ""), entry.seed or "")):
         curves.setdefault(entry.system, {}).setdefault(entry.seed, []).append(entry)
@@ -178,7 +179,7 @@ def _translator_in_full(members: Sequence[Verified]) -> str:
 def _notes(
     members: Sequence[Verified], ranked_by: Metric, scorers: Sequence[Metric], options: BoardOptions
 ) -> tuple[str, ...]:
-    first, notes = members[0], []
+    first, notes = members[0], list(options.notes)
     if not any(one.corpus.checked for one in members):
         notes.append("The corpus is the one inside these entries. The builder did not give a copy to check it against.")
     if options.rank_by not in (None, ranked_by.key):

@@ -7,6 +7,7 @@ lower-case ASCII letters, digits and hyphens, and are unique on a board. Every n
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import Literal
 
 from simgym.core.trace import Trace
@@ -120,6 +121,8 @@ class Entry:
     on_front: bool = False
     """No entry of the group is at least as good in both `lag_s` and the ranking metric, and better in one."""
     notes: tuple[str, ...] = ()
+    folder: Path | None = None
+    """Private: it is never written to the board's files."""
 
     @property
     def lag_s(self) -> float:

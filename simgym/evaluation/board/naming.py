@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from simgym.core.actions import Action
 from simgym.evaluation.board.facts import stated_actions
-from simgym.evaluation.board.submission import Submission, printable
+from simgym.evaluation.board.submission import Submission, printable, without_folders
 
 _POLICY = re.compile(r"(?P<name>.*?)(?::(?P<options>\w+=.*?))?(?:@(?P<hash>[0-9a-f]{12}))?(?: \(.*\))?", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
@@ -67,7 +67,7 @@ def name_all(submissions: Sequence[Submission]) -> list[Name]:
 
 
 def _parsed(submission: Submission) -> re.Match[str]:
-    found = _POLICY.fullmatch(printable(submission.signature.policy, 1000))
+    found = _POLICY.fullmatch(printable(without_folders(submission.signature.policy), 1000))
     assert found is not None
     return found
 

@@ -20,6 +20,8 @@ class BoardOptions:
     """
 
     title: str = "simgym leaderboard"
+    notes: Any = ()
+    """The builder's own words, shown with every group."""
     data: Any = ()
     limit: int | None = None
     preset: str | Path = "lite"
@@ -41,7 +43,7 @@ class BoardOptions:
     """Draw a bar on standard error."""
 
     def __post_init__(self) -> None:
-        for name in ("data", "translator", "quality", "unread_words", "published"):
+        for name in ("notes", "data", "translator", "quality", "unread_words", "published"):
             value = getattr(self, name)
             listed = value if isinstance(value, list | tuple) else () if value is None else (value,)
             object.__setattr__(self, name, tuple(listed))

@@ -53,8 +53,9 @@ class Translators:
         if given := next((one for one in self._given.get(pair, ()) if one.signature == signature), None):
             return given
         spec = self._preset.translators.get("-".join(pair))
+        is_file = str(self._options.preset).lower().endswith(".toml")
         # Loading takes seconds, and the signature of a model of the hub starts with its name.
-        if spec is None or (not str(self._options.preset).endswith(".toml") and not signature.startswith(spec + "@")):
+        if spec is None or (not is_file and not signature.startswith(spec + "@")):
             return None
         return own if (own := self._load(spec, pair)).signature == signature else None
 

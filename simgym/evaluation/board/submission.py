@@ -1,5 +1,6 @@
 """Run folders as they were handed in. All that they hold is a claim, and no name in them is ever looked up or run."""
 
+import hashlib
 import json
 import logging
 import os
@@ -19,6 +20,7 @@ from simgym.runtime.settings import Settings, read_toml, validate
 
 LABELS = "entry.toml"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FOLDERS = re.compile(r"(?<==)(?:~|[A-Za-z]:)?[/\\][^,(]*(?=[/\\])")
 _log = logging.getLogger("simgym")
 
 Kind = Literal["unreadable", "scores", "sentences", "clock", "moves", "corpus", "text", "signature"]
@@ -114,6 +116,11 @@ def printable(text: str, most: int = 200) -> str:
     """`text` on one line, without the control characters that a terminal would obey."""
     text = _UNPRINTABLE.sub(" ", text).strip()
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def without_folders(spec: str) -> str:
+    """The folders above a file in an option are private. A short hash of them keeps two such options apart."""
+    return _FOLDERS.sub(lambda found: "…" + hashlib.sha256(ascii(found[0]).encode()).hexdigest()[:4], spec)
 
 
 def unquoted(message: str) -> str:

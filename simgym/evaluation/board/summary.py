@@ -8,7 +8,7 @@ from typing import Any
 from simgym.evaluation.board.model import Board, Curve, Entry, Estimate, Group, Standing
 
 KIND, BOARD_FORMAT = "leaderboard", 1
-_LEFT_OUT: dict[type, tuple[str, ...]] = {Entry: ("traces", "trace_lines", "sentence_scores")}
+_LEFT_OUT: dict[type, tuple[str, ...]] = {Entry: ("traces", "trace_lines", "sentence_scores", "folder")}
 
 
 def summary(board: Board) -> str:

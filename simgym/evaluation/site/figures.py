@@ -47,11 +47,12 @@ def group_plots(group: Group, looks: dict[str, Look]) -> list[Plot]:
     axes = {"curves": (metrics["lag_s"], group.ranked_by)}
     if "al" in metrics and "bleu" in metrics:
         axes["bleu-al"] = metrics["al"], metrics["bleu"]
-    plots = [
-        Plot(f"{group.id}-{name}", f"{y.label} against {x.label}", partial(_curves, group, looks, x, y))
-        for name, (x, y) in axes.items()
-    ]
+    plots = [curves_plot(group, looks, f"{group.id}-{name}", x, y) for name, (x, y) in axes.items()]
     return [*plots, Plot(f"{group.id}-actions", "Use of each action", partial(_actions, group))]
+
+
+def curves_plot(group: Group, looks: dict[str, Look], id: str, x: Metric, y: Metric) -> Plot:
+    return Plot(id, f"{y.label} against {x.label}", partial(_curves, group, looks, x, y))
 
 
 def pictures(plot: Plot) -> Iterator[tuple[str, bytes]]:

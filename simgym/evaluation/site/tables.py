@@ -134,6 +134,20 @@ def actions_table(group: Group) -> Table:
     return _table(f"{group.id}-actions", "Use of each action", note, parts, _entry_rows(entries), group)
 
 
+def side_by_side_table(id: str, title: str, note: str, entries: Sequence[tuple[Entry, Group]]) -> Table:
+    """Entries of one corpus in a given order. They may be of several groups, so nothing is marked as the best."""
+    metrics = {metric.key: metric for _, group in entries for metric in group.metrics if metric.kind != "loss"}
+    keys = dict.fromkeys((*(key for key in ("bleu", "chrf", "ter") if key in metrics), *metrics))
+    parts = [
+        (Column("System", "text"), [Cell(entry.system) for entry, _ in entries]),
+        (Column("Setting", "text"), [Cell(entry.setting) for entry, _ in entries]),
+        (Column("Seed", "text"), [Cell(entry.seed or "") for entry, _ in entries]),
+        *((_column(metrics[key]), [_score(entry, metrics[key]) for entry, _ in entries]) for key in keys),
+        (Column("Track", "text"), [Cell(group.track.label) for _, group in entries]),
+    ]
+    return _table(id, title, note, parts, _entry_rows([entry for entry, _ in entries]))
+
+
 def published_table(published: Published) -> Table:
     def cells(column: str) -> list[Cell]:
         values = [row.scores.get(column) for row in published.rows]
@@ -188,7 +202,7 @@ def _number(value: float | None, decimals: int, estimate: Estimate | None = None
 
 
 def _score(entry: Entry, metric: Metric) -> Cell:
-    return _number(entry.scores[metric.key], metric.decimals, entry.intervals.get(metric.key))
+    return _number(entry.scores.get(metric.key), metric.decimals, entry.intervals.get(metric.key))
 
 
 def _rate(count: int, sentences: int) -> Cell:

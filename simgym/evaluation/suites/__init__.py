@@ -1,0 +1,1 @@
+"""Suites: an experiment as one TOML file. docs/suites.md describes the format."""
