@@ -88,7 +88,7 @@ class Turns:
     @cached_property
     def states(self) -> list[State]:
         """What the translator gets for each view."""
-        return [moves.state_of(view) for view in self.views]
+        return [moves.state_of(view, self.translator) for view in self.views]
 
     @cached_property
     def proposals(self) -> list[Proposals]:
