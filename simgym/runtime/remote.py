@@ -12,7 +12,14 @@ from simgym.runtime.optional import library
 _MOST_QUOTED = 300
 _SHORTEST_SECRET = 12
 """Local servers are given keys such as `none`, which any text may contain."""
-_LIKE_A_KEY = re.compile(r"(?<![A-Za-z0-9])(?:sk-|hf_|gsk_|AIza)[\w-]{16}")
+_LIKE_A_KEY = re.compile(r"(?<![A-Za-z0-9])(?:sk-[\w-]{20,}|(?:hf|gsk)_[A-Za-z0-9]{20,}|AIza[\w-]{30,})")
+_URL_SECRET = re.compile(r"(?<=://)[^\s/]+(?=@)|(?<=\?)\w+=[^\s,']+")
+
+
+def without_secrets(message: str) -> str:
+    """For a message that may quote a spec: no URL's password or query, and nothing that looks like a key."""
+    message = _URL_SECRET.sub("[hidden]", message) if "://" in message else message
+    return _LIKE_A_KEY.sub("[key]", message)
 
 
 class Remote:

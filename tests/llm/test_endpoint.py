@@ -9,6 +9,7 @@ from mock_llm import Raw, mock_llm
 
 from simgym.core.errors import SimgymError
 from simgym.llm import Ask, Dialogue, load_backend
+from simgym.runtime.remote import without_secrets
 
 KEY = "made-up-key-0123456789"
 SOURCES = ["Good morning.", "The train leaves at noon.", "We measured the lag of every model twice."]
@@ -218,3 +219,8 @@ def test_the_url_may_come_from_the_environment_and_openais_key_stays_at_home(ser
     with pytest.raises(SimgymError, match="status 404") as refused:
         load_backend("endpoint:model=mock").reply(asks("a"))
     assert KEY not in str(server.last_headers) and "private" not in "".join(traceback.format_exception(refused.value))
+
+
+def test_a_quoted_spec_can_be_cleared_of_secrets():
+    said = "In 'url=http://me:p@ss@host/v1?key=abc,sk-abcdefghijklmnopqrstuvwx', is hf_models_of_last_year meant?"
+    assert without_secrets(said) == "In 'url=http://[hidden]@host/v1?[hidden],[key]', is hf_models_of_last_year meant?"

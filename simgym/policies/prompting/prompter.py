@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Collection, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -51,7 +50,7 @@ class Prompter:
             self.examples = Examples(examples, shots or _SHOTS, retrieval or "static", encoder or ENCODER, clusters)
         self.works = show == "turns"
         self._worker = Worker(k, aligner)
-        self._worked = lru_cache(maxsize=4096)(self._worker)
+        self._worked: dict[tuple[Sentence, frozenset[Action]], Shown] = {}
         self._settings = [k, self.works, self.examples and self.examples.signature, aligner and aligner.signature]
 
     @property
@@ -70,7 +69,9 @@ class Prompter:
         return self.examples.choose(words, view.context, view.source_lang, view.lang) if self.examples else ()
 
     def worked(self, examples: Sequence[Sentence], actions: Collection[Action]) -> list[Shown]:
-        return [self._worked(example, frozenset(actions)) for example in examples]
+        keys = [(example, frozenset(actions)) for example in examples]
+        self._worked |= {key: self._worker(*key) for key in keys if key not in self._worked}
+        return [self._worked[key] for key in keys]
 
     def instructions(self, rules: str, task: prompts.Task, examples: Sequence[Sentence], context: Sequence[str]) -> str:
         """What all episodes share comes first, so that a local model reads it once."""
