@@ -99,8 +99,9 @@ def sway(
             more = [
                 new - old for new, old in zip(_uses(run.traces, action), _uses(baseline.traces, action), strict=True)
             ]
-            value, low, high, _ = estimate(resamples.mean(more)) or ()
-            change = {"mean": value, "low": low, "high": high}
+            found = estimate(resamples.mean(more))
+            assert found is not None
+            change = {"mean": found.value, "low": found.low, "high": found.high}
             told = changed.model_dump(exclude_none=True)
             rows.append(_row(label, run) | {"action": action.name, "told": told, "more_uses_a_sentence": change})
     result = {

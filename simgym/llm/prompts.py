@@ -21,7 +21,6 @@ SALAMI = (
 )
 TRANSLATION = "TRANSLATION:"
 """In a single-shot reply, this starts the last line."""
-ONLY_TRANSLATION = f"Now give only the line that starts with {TRANSLATION}"
 _CONTEXT_SENTENCES = 2
 
 
@@ -54,13 +53,18 @@ def single_shot(task: Task, k: int = 1, explain: bool = False) -> str:
         "Give one line for each word: its number, a full stop, the word, =>, and the move. After a DROP, a second "
         "line may give another move for the same word. At the last word, WRITE all that is left.",
         "Under each move, add a line that starts with Why: and gives your reason." if explain else "",
-        f"End with a line that starts with {TRANSLATION} and holds all the {target} that you wrote.",
+        f"End with all the {target} that you wrote, on one line that starts with {TRANSLATION}",
     )
 
 
 def numbered(source: str, words: Sequence[str]) -> str:
     """A single-shot question."""
     return _lines(source, " ".join(f"{number}. {word}" for number, word in enumerate(words, start=1)))
+
+
+def only_translation(source: str, lang: str) -> str:
+    """The question after a single-shot reply that cannot be played."""
+    return f"Answer on one line that starts with {TRANSLATION}\nTranslate into {language_name(lang)}: {source}"
 
 
 def plan(steps: Iterable[tuple[str, str]], translation: str) -> str:

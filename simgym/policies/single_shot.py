@@ -83,7 +83,7 @@ class SingleShot(Agent):
     @property
     def signature(self) -> str:
         task = self._prompter.specimen(self.actions)
-        wording = prompts.numbered("a", "a"), prompts.plan([("a", "b")], "c"), prompts.ONLY_TRANSLATION
+        wording = prompts.numbered("a", "a"), prompts.plan([("a", "b")], "c"), prompts.only_translation("a", "de")
         return "single-shot@" + self._prompter.signature(self._rules(task), task, *wording)
 
     def prepare(self, stage: Stage) -> str:
@@ -106,7 +106,7 @@ class SingleShot(Agent):
         again = {
             at: Ask(
                 asks[at].dialogue,
-                prompts.ONLY_TRANSLATION,
+                prompts.only_translation(rows[at][0].source, rows[at][0].lang),
                 (Option(prompts.TRANSLATION, "required"),),
                 _most_tokens(rows[at][0]),
             )

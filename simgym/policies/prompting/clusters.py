@@ -44,7 +44,8 @@ class Encoder:
     def _encode(self, texts: Sequence[str]) -> list[str]:
         """In half precision, which keeps the cache small."""
         rows = self._tokenizer(list(texts), truncation=True, max_length=_MOST_TOKENS)["input_ids"]
-        found, device = {}, self._model.device
+        found: dict[int, str] = {}
+        device = self._model.device
         for batch, ids, mask in padded_batches(rows, self._tokenizer.pad_token_id or 0, *_BATCH_LIMITS):
             hidden = self._model(input_ids=ids.to(device), attention_mask=mask.long().to(device))[0].cpu()
             vectors = torch.nn.functional.normalize((hidden * mask[..., None]).sum(1)).numpy().astype("<f2")
