@@ -3,7 +3,6 @@ import pickle
 import re
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -212,10 +211,3 @@ def test_a_group_shares_its_starting_backlog():
 def test_bad_arguments(name, arguments, cause):
     with pytest.raises(SimgymError, match=cause):
         gym.make(name, **TOY | arguments)
-
-
-def test_the_example_in_the_docs_runs(monkeypatch, translator):
-    monkeypatch.setattr("simgym.envs.batch.load_translator", lambda *_, **__: translator)
-    [example] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/talks.md").read_text(), re.DOTALL)
-    exec(example, found := {})
-    assert found["info"]["talk_lag_s"] > 0

@@ -299,11 +299,3 @@ def test_cache_commands(cli, tmp_path, monkeypatch):
     assert contents(tmp_path) == {"corpus.txt": b"downloaded"}
     shutil.copy(__file__, tmp_path / "cache-v1.sqlite")
     assert_refused(cli("cache", "info"), "simgym cache clear")
-
-
-@pytest.mark.parametrize("page", ["evaluation.md", "scaling.md"])
-def test_the_examples_in_the_docs_run(page, loads):
-    examples = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})

@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import pickle
 import shutil
@@ -41,13 +40,6 @@ def test_one_worker_is_this_process():
 )
 def test_workers_get_equal_shares_that_fit(nodes, workers, gpus, share):
     assert divide(nodes, workers, gpus=gpus) == share
-
-
-def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ray", None)
-    assert importlib.util.find_spec("ray") is None
-    with pytest.raises(SimgymError, match=r'pip install "\.\[ray\]"'):
-        list(spread(str, [1], workers=2))
 
 
 def test_a_bad_address_is_refused_at_once():

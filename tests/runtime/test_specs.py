@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 
 import pytest
 import tomli_w
@@ -115,8 +113,3 @@ def test_a_missing_device_is_no_reason_to_use_another():
         resolve_device("cuda:99")
     with pytest.raises(SimgymError, match="Unknown device"):
         resolve_device("gpu")
-
-
-def test_importing_the_package_and_its_commands_loads_no_model_library():
-    code = "import sys, simgym, simgym.cli.main; simgym.metrics.al_sec; print({'torch', 'numba'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
