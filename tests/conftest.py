@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,39 @@ from hypothesis import HealthCheck, settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# torch and transformers leave a million objects, and each full collection would walk them all. See `_settled_heap`.
+gc.set_threshold(20_000)
+
+SLOW_FILES = """
+training/test_ppo.py training/test_llm.py comet/test_worker.py training/test_foresight.py suites/test_shipped.py
+evaluation/test_eval_faults.py training/test_prefix.py translators/test_seq2seq.py speech/test_timestamps.py
+runtime/test_cluster.py project/test_docs.py benchmarks/test_gpu_check.py evaluation/test_audit.py
+translators/test_causal_lm.py alignment/test_simalign.py speech/test_engines.py training/test_ppo_talks.py
+policies/test_baselines.py policies/test_peeking.py llm/test_local.py site/test_browser.py envs/test_vector.py
+cli/test_play_and_demo.py evaluation/test_eval.py
+""".split()
+"""They start first, so that no worker is left with a long file after the others have finished."""
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _settled_heap():
+    """Free the last file's models, and hide what remains, mostly libraries, from later collections."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _no_bytecode_on_a_full_disk(request, monkeypatch):
+    """Under a limit on file size, Python 3.11 keeps a half-written .pyc, which then breaks every import of it."""
+    if "full_disk" in request.node.name:
+        monkeypatch.setattr(sys, "dont_write_bytecode", True)
+        monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)

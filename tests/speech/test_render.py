@@ -257,7 +257,8 @@ def test_sentences_of_no_talk_are_not_joined(voice):
 
 def test_interpret_a_clip(cli, public_data, tmp_path):
     clip = public_data / "audio/LJ001-0002.wav"
-    result = cli("speech", "interpret", clip, "--lang", "de", "--policy", "wait-k:k=2", "--out", tmp_path, "--json")
+    options = ("--lang", "de", "--policy", "wait-k:k=2", "--whisper", "openai/whisper-tiny")
+    result = cli("speech", "interpret", clip, *options, "--out", tmp_path, "--json")
     scores, [trace] = json.loads(result.out), read_traces(tmp_path / "traces.jsonl")
     assert "comparatively modern" in trace.sentence.source and "modern" in trace.translation.lower()
     assert scores["lag_s"] == pytest.approx(scores["clock"]["lag_s"], abs=0.2) and scores["signature"]["causal"]
