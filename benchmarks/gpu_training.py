@@ -16,12 +16,17 @@ import torch
 from gpu_timing import timed
 from random_models import MODELS, SMALL, qwen3
 from safetensors.torch import load_file
+from scripted_traces import paced
 
 from simgym.core.files import write_atomically
+from simgym.core.trace_file import write_traces
 from simgym.data import load_corpus
 from simgym.llm.decoder import Decoder
 from simgym.llm.weights import load_llm
 from simgym.runtime.settings import read_toml
+from simgym.training.llm.grpo import train_grpo
+from simgym.training.llm.settings import GRPOSettings, SFTSettings
+from simgym.training.llm.sft import train_sft
 
 RECIPES = Path(__file__).parents[1] / "training"
 _SENTENCES, _WORDS = 64, 30
@@ -54,7 +59,9 @@ def training_rows(device: str, small: bool) -> Iterator[dict[str, Any]]:
             except Exception as error:
                 traceback.print_exc()
                 row, peak_mb = {"ok": False, "error": f"{type(error).__name__}: {error}"}, None
-            yield {"step": name, "peak_mb": peak_mb, **row}
+            row = {"step": name, "peak_mb": peak_mb, **row}
+            print_training([row])  # At once, as the next may take minutes.
+            yield row
 
 
 def print_training(rows: Sequence[dict[str, Any]]) -> None:
@@ -95,9 +102,6 @@ def _decoding(model_folder: Path, device: str) -> dict[str, Any]:
 
 
 def _sft(folder: Path, common: dict[str, Any]) -> dict[str, Any]:
-    from simgym.training.llm.settings import SFTSettings
-    from simgym.training.llm.sft import train_sft
-
     own = {"aligner": f"simalign:model={folder / 'encoder'},layer=1", "warmup_steps": 0}
     settings = SFTSettings(**read_toml(RECIPES / "sft-paper.toml") | common | own)
     result = train_sft(settings, folder / "sft")
@@ -107,15 +111,22 @@ def _sft(folder: Path, common: dict[str, Any]) -> dict[str, Any]:
 
 
 def _grpo(folder: Path, common: dict[str, Any], small: bool) -> dict[str, Any]:
-    """From the prompted agent, whose episodes have the most tokens."""
-    from simgym.training.llm.grpo import train_grpo
-    from simgym.training.llm.settings import GRPOSettings
-
-    own: dict[str, Any] = {"quality": f"comet:model={folder / 'comet'}", "warmup_steps": 0}
+    """A random model would babble up to the output cap, so it first learns to take turns as wait-3 does."""
+    sentences = load_corpus(common["data"], lang="de")
+    write_traces(folder / "traces.jsonl", [paced(one.source, one.reference, one.reference, 3) for one in sentences])
+    lesson = {"data": (), "traces": str(folder / "traces.jsonl"), "steps": 1 if small else 24, "warmup_steps": 0}
+    train_sft(SFTSettings(**common | lesson), folder / "start")
+    gc.collect()
+    if common["device"] == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    own: dict[str, Any] = {"model": str(folder / "start"), "warmup_steps": 0}
+    own |= {"quality": f"comet:model={folder / 'comet'}"}
     own |= {"sentences_per_step": 1, "rollouts_per_sentence": 4} if small else {"steps": 2}
     settings = GRPOSettings(**read_toml(RECIPES / "grpo-qwen3-8b.toml") | common | own)
     seconds = train_grpo(settings, folder / "grpo")["seconds_a_step"]
+    logged = json.loads(next(folder.glob("grpo/checkpoints/*/trainer_state.json")).read_bytes())["log_history"]
     figures = {"precision": settings.precision, "seconds_a_step": seconds, "rollouts": settings.rollouts}
+    figures["tokens_a_rollout"] = logged[-1]["num_tokens"] / (settings.steps * settings.rollouts)
     return {"ok": _learned(folder / "grpo"), **figures, "rollouts_a_second": settings.rollouts / seconds}
 
 

@@ -126,14 +126,13 @@ def test_rollouts_and_evaluation_build_the_same_tokens(place, sft, tmp_path, mon
 
     monkeypatch.setattr(Episodes, "rollouts", watched)
     # So cold that sampling is greedy: all rollouts of a sentence are equal, and the adapter stays as it was.
-    train_grpo(
-        grpo_settings(place, model=sft if start == "sft" else str(place / "base"), steps=1, temperature=1e-4), tmp_path
-    )
+    given = {"model": sft} if start == "sft" else {"prompt": "prompted:k=2"}
+    train_grpo(grpo_settings(place, steps=1, temperature=1e-4, **given), tmp_path)
     policy, dialogues = load_policy(tmp_path), []
 
     def evaluated(turns):
         moves = policy(turns)
-        dialogues.append(turns.memories[0]["dialogue"])
+        dialogues.append(turns.memories[0].get("dialogue"))
         return moves
 
     evaluated.writes_text = True

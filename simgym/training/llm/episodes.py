@@ -89,5 +89,8 @@ class _Recorder:
         self.memories: list[dict[str, Any]] = []
 
     def __call__(self, turns: Turns) -> list[Move]:
-        self.memories += [memory for memory in turns.memories if not memory]
+        for memory in turns.memories:
+            if "recorded" not in memory:
+                memory["recorded"] = True
+                self.memories.append(memory)
         return self._agent(turns)
