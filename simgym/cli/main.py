@@ -29,6 +29,7 @@ from simgym.cli import (
     train_prefix,
 )
 from simgym.core.errors import SimgymError
+from simgym.runtime.remote import without_secrets
 
 app = typer.Typer(
     help="The Gymnasium environment for simultaneous machine translation.",
@@ -73,5 +74,5 @@ def main() -> None:
     try:
         app(prog_name="simgym")
     except SimgymError as error:
-        print(f"simgym: {error}", file=sys.stderr)
+        print(f"simgym: {without_secrets(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -1,5 +1,6 @@
 """The part of an evaluation that holds the translator. It runs in this process, or once in each worker."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -93,7 +94,8 @@ class Player:
             with suppress(OSError):
                 os.chdir(self.folder)
         self._policy = load_policy(job.policy.unpack()) if isinstance(job.policy, Parcel) else job.policy
-        self._writer = None
+        if writes_text(self._policy):
+            gc.collect()  # The model of the agent before must be gone before this one's loads.
         self._writer = prepare(self._policy, self.stage) if writes_text(self._policy) else self._loaded_translator()
         self._turn = job.turn
 

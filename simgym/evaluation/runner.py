@@ -74,8 +74,9 @@ def evaluate_each(runs: Sequence[tuple[Any, str | Path | None]], data: Any, opti
     with open_workers(
         bench.player(), workers=options.workers, address=options.ray, gpus=options.device != "cpu"
     ) as workers:
-        for entry in entries:
-            yield bench.run(entry, workers)
+        # An agent holds its model, so each is let go once it has played.
+        while entries:
+            yield bench.run(entries.pop(0), workers)
 
 
 def signed_policy(spec: str, policy: object) -> str:

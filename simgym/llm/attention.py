@@ -1,7 +1,7 @@
 """Attention for tokens of many dialogues packed into one row, each against its own stored keys and values."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -62,18 +62,16 @@ class Packing:
         for held, added in zip((keys, values), new, strict=True):
             held[self._slot_of, :, self.positions] = added[0].transpose(0, 1).to(held.dtype)
         query = query.to(keys.dtype)
+        attention: Any = partial(scaled_dot_product_attention, scale=scale, enable_gqa=True)
         if self._device.type != "cpu" or self._longest <= _GATHER_UP_TO:
             gathered = [held[:, :, : self._longest].index_select(0, self._slots) for held in (keys, values)]
-            padded = query[0][:, self._padded].transpose(0, 1)
-            mask = self._mask(None, window)
-            found = scaled_dot_product_attention(padded, *gathered, mask, scale=scale, enable_gqa=True)
+            found = attention(query[0][:, self._padded].transpose(0, 1), *gathered, self._mask(None, window))
             return found[self._row_of, :, self._offset][None]
         parts = []
         for row, (slot, old, count) in enumerate(self._rows):
             own = [held[slot : slot + 1, :, : old + count] for held in (keys, values)]
             mask = None if count == 1 and window is None else self._mask(row, window)
-            asked = query[:, :, self._starts[row] : self._starts[row + 1]]
-            parts.append(scaled_dot_product_attention(asked, *own, mask, scale=scale, enable_gqa=True))
+            parts.append(attention(query[:, :, self._starts[row] : self._starts[row + 1]], *own, mask))
         return torch.cat(parts, 2).transpose(1, 2)
 
     @cached_property

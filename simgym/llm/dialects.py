@@ -47,7 +47,7 @@ class Dialect:
     def opening(self, view: View) -> str:
         return ""
 
-    def ask(self, view: View, dialogue: Dialogue, told: int, actions: Collection[Action]) -> Ask:
+    def ask(self, view: View, dialogue: Dialogue, told: int, actions: Collection[Action]) -> Ask | None:
         """The question for this turn. The model has been told the first `told` words."""
         return Ask(
             dialogue,
@@ -132,9 +132,7 @@ class Chat(Dialect):
         dialogue.state = state
         return dialogue
 
-    def ask(  # type: ignore[override]
-        self, view: View, dialogue: Dialogue, told: int, actions: Collection[Action]
-    ) -> Ask | None:
+    def ask(self, view: View, dialogue: Dialogue, told: int, actions: Collection[Action]) -> Ask | None:
         """None while only READ is allowed: the words then wait for the next message, which saves a request."""
         if isinstance(dialogue, _Conversation):
             if Action.WRITE not in actions:

@@ -27,8 +27,10 @@ class Agent:
         if k < 1:
             raise SimgymError(f"k must be at least 1, not {k}.")
         self.dialect, self.actions, self.k, self.backend = dialect, frozenset(actions), k, backend
+        self.prepared = False
 
     def prepare(self, stage: Stage) -> str:
+        self.prepared = True
         if self.backend is None:
             self.backend = self._load(stage)
         return self.backend.signature

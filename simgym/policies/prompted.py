@@ -54,7 +54,7 @@ class Prompted(Agent):
         return "prompted@" + self._prompter.signature(prompts.word_by_word(task, self._script.repeats), task)
 
     def prepare(self, stage: Stage) -> str:
-        if self.backend is None:
+        if not self.prepared:
             self._prompter.stand_on(stage)
         return super().prepare(stage)
 

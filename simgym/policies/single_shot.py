@@ -87,7 +87,7 @@ class SingleShot(Agent):
         return "single-shot@" + self._prompter.signature(self._rules(task), task, *wording)
 
     def prepare(self, stage: Stage) -> str:
-        if self.backend is None:
+        if not self.prepared:
             self._prompter.stand_on(stage)
         return super().prepare(stage)
 

@@ -72,6 +72,8 @@ class Tuned:
     def __init__(self, path: str | Path, k: int = 1) -> None:
         self.path, self.card = Path(path), Card.read(Path(path))
         self.agent = self.card.agent(k)
+        self.signature = getattr(self.agent, "signature", None)
+        """Of a chat's prompt."""
 
     def prepare(self, stage: Stage) -> str:
         self.agent.backend = self.agent.backend or self._load(stage)

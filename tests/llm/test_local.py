@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 import torch
 from llm_checkpoints import qwen3, qwen3_tokenizer
@@ -6,7 +8,7 @@ from transformers import AutoTokenizer, MambaConfig, MambaForCausalLM
 from simgym import Action, Sentence, SimgymError
 from simgym.envs.rollout import run_policy
 from simgym.evaluation.peeking import unread_words_test
-from simgym.llm import Ask, Dialogue, Option, load_backend
+from simgym.llm import Ask, Dialogue, Option, load_backend, local
 from simgym.llm.decoder import Decoder
 from simgym.llm.dialects import LAYOUTS, Chat
 from simgym.llm.scribe import Scribe
@@ -143,3 +145,34 @@ def test_a_recurrent_model_is_refused(tmp_path):
     MambaForCausalLM(config).save_pretrained(tmp_path)
     with pytest.raises(SimgymError, match="not plain attention"):
         load_backend(tmp_path, device="cpu")
+
+
+def test_a_sweep_holds_one_agents_model_at_a_time(tmp_path, cli, monkeypatch):
+    loaded, load = [], local.load_llm
+
+    def watched(*given):
+        assert not [model for model in loaded if model() is not None]
+        weights = load(*given)
+        loaded.append(weakref.ref(weights.model))
+        return weights
+
+    monkeypatch.setattr(local, "load_llm", watched)
+    (tmp_path / "one.tsv").write_text("source\treference\nWe won.\tWir gewannen.\n")
+    given = ["--model", qwen3(tmp_path / "model"), "--data", tmp_path / "one.tsv", "--lang", "de", "--quality", "chrf"]
+    assert cli("sweep", "--policy", "prompted:k=1..3", *given, "--out", tmp_path / "runs").code == 0
+    assert len(loaded) == 3
+
+
+def test_a_password_in_a_mistyped_spec_is_not_printed(cli):
+    run = cli(
+        "eval",
+        "--policy",
+        "prompted",
+        "--lang",
+        "de",
+        "--quality",
+        "chrf",
+        "--model",
+        "endpoint:url=http://me:hunter2hunter2@127.0.0.1:9/v1,model",
+    )
+    assert run.code == 2 and "key=value" in run.err and "hunter2" not in run.err

@@ -59,6 +59,7 @@ def train_grpo(
         "languages": f"{card.source_lang}-{card.lang}",
         "data": task.corpus.fingerprint,
         "start": agent.prepare(Stage(device=run.device, cache=settings.cache)),
+        "prompt": getattr(agent, "signature", ""),
         "quality": task.scorer.signature,
         "reward": task.reward.signature,
     }
@@ -113,7 +114,7 @@ def _start(run: Run, settings: GRPOSettings, source_lang: str, lang: str) -> tup
         model, start = with_adapter(weights.model, origin, trainable=True), f"{weights.name}+{adapter_hash(origin)}"
     else:
         card = card.model_copy(update=base_of(name, weights))
-        model, start = run.new_adapter(weights.model, 0.0), f"{weights.name}:{settings.prompt}"
+        model, start = run.new_adapter(weights.model, 0.0), weights.name
     return card, model, LocalBackend(model.get_base_model(), weights.tokenizer, start, max(settings.rollouts, 32))
 
 

@@ -87,6 +87,7 @@ def prefix_lesson(sentence: Sentence, pair: AlignedPair, scribe: Scribe, random:
         episode.apply(READ)
     view, waits = episode.view, target[-1] == WAIT
     ask = dialect.ask(view, dialect.dialogue(view, None, ALL_ACTIONS), 0, ALL_ACTIONS)
+    assert ask is not None
     text = _joined(target[:-1] if waits else target, sentence.lang)
     # A target that is used up before its source waits for the rest.
     stops = waits or at == length or at > len(pair.with_waits)
