@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from simgym.cli import options
+from simgym.cli.terminal import plain_console
 from simgym.core.errors import SimgymError
 
 _FINDINGS_SHOWN = 3
@@ -71,7 +72,7 @@ def audit(
 
 
 def _print(found: Mapping[str, Any]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     console.print(_table(found))
     for cheat in found["cheats"]:
         if cheat["wins"]:

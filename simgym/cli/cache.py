@@ -7,8 +7,7 @@ import typer
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import BatchSize, Workers, output_to_stderr
-from simgym.cli.sweep import Policies
+from simgym.cli.terminal import output_to_stderr
 from simgym.core.errors import SimgymError
 
 app = typer.Typer(help="Inspect, warm or clear the cache of model answers.", no_args_is_help=True)
@@ -31,7 +30,7 @@ def info(as_json: options.Json = False) -> None:
 
 @app.command()
 def warm(
-    policies: Policies,
+    policies: options.Policies,
     lang: options.Lang,
     data: options.Data = "sample",
     source_lang: options.SourceLang = "en",
@@ -39,9 +38,9 @@ def warm(
     translator: options.Translator = None,
     quality: options.Quality = None,
     device: options.Device = "auto",
-    batch_size: BatchSize = None,
+    batch_size: options.BatchSize = None,
     limit: options.Limit = None,
-    workers: Workers = None,
+    workers: options.Workers = None,
 ) -> None:
     """Run policies over a corpus, so that later runs find their translator states and scores."""
     from simgym.evaluation.sweep import sweep

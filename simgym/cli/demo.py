@@ -1,12 +1,12 @@
 """`simgym demo`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from simgym.cli import options
+from simgym.cli.terminal import command_line
 
 
 def demo(
@@ -49,9 +49,7 @@ def demo(
     translator = load_translator(lang=settings.lang, device=device, cache=not no_cache)
     out = out.expanduser()
     trained = out / "policy"
-    train_ppo(
-        settings, trained, overwrite=overwrite, progress=True, command=["simgym", *sys.argv[1:]], translator=translator
-    )
+    train_ppo(settings, trained, overwrite=overwrite, progress=True, command=command_line(), translator=translator)
 
     specs = ["wait-k:k=1..7", "offline", "interpreter:k=4", str(trained.absolute())]
     scores = sweep(specs, "sample:test", lang=settings.lang, translator=translator, quality="chrf", limit=limit)

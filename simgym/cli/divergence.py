@@ -8,6 +8,7 @@ from typer import Option
 
 from simgym.cli import options
 from simgym.cli.outputs import check_outputs
+from simgym.cli.sentence import chosen_sentence
 from simgym.core.errors import SimgymError
 
 
@@ -27,8 +28,6 @@ def divergence(
     as_json: options.Json = False,
 ) -> None:
     """Draw PsFuture's divergence matrix for one sentence, with its path of READs and WRITEs."""
-    from simgym.core.sentence import Sentence
-    from simgym.data import load_corpus
     from simgym.evaluation.divergence_matrix import divergence_matrix, save_matrix
     from simgym.policies import load_policy
     from simgym.policies.psfuture import PsFuture
@@ -40,19 +39,16 @@ def divergence(
         raise SimgymError(f"--out must name a .png file, not {out}.")
     if out is not None:
         check_outputs([out], (), overwrite)
-    chosen = data if text is None else [Sentence.from_text(text, lang=lang, source_lang=source_lang)]
-    corpus = load_corpus(chosen, lang=lang, source_lang=source_lang)
-    if index >= len(corpus):
-        raise SimgymError(f"There is no sentence {index}: '{corpus.name}' has {len(corpus)}, counted from 0.")
+    sentence = chosen_sentence(data, index, text, lang=lang, source_lang=source_lang)
     if not isinstance(player := load_policy(policy), PsFuture):
         raise SimgymError(f"The matrix is PsFuture's, and '{policy}' is another policy. Pass psfuture:OPTIONS.")
     model = load_translator(
         translator, lang=lang, source_lang=source_lang, preset=preset, device=device, cache=not no_cache
     )
-    matrix = divergence_matrix(player, corpus[index], model)
+    matrix = divergence_matrix(player, sentence, model)
     if out is not None:
         if not matrix.target:
-            raise SimgymError(f"There is nothing to draw: the translation of '{corpus[index].source}' is empty.")
+            raise SimgymError(f"There is nothing to draw: the translation of '{sentence.source}' is empty.")
         save_matrix(matrix, out, policy)
     if as_json:
         signature = {"policy": policy, "translator": model.signature}

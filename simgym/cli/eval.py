@@ -1,30 +1,13 @@
 """`simgym eval`."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from simgym.cli import options
-
-Reward = Annotated[str | None, Option(help="Also report this reward: a name, a TOML file or module:function.")]
-BatchSize = Annotated[
-    int | None, Option(min=1, help="How many sentences are played at once. Default: 128 on a CPU, 512 on a GPU.")
-]
-Workers = Annotated[
-    int | None, Option(min=1, help="Processes to play in, through Ray. With --ray the default is one a GPU, or a node.")
-]
-RayAddress = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="A Ray cluster: HOST:PORT, or auto.")]
-System = Annotated[
-    str | None, Option(help="The name on a leaderboard, where runs that share it form a curve. Default: the policy's.")
-]
-TrainingSeed = Annotated[
-    int | None, Option(help="For a leaderboard's spread over seeds. Default: a trained folder's own.")
-]
+from simgym.cli.options import BatchSize, RayAddress, Workers
+from simgym.cli.terminal import command_line, output_to_stderr
 
 
 def evaluate(
@@ -36,7 +19,7 @@ def evaluate(
     preset: options.PresetName = "lite",
     translator: options.Translator = None,
     quality: options.Quality = None,
-    reward: Reward = None,
+    reward: options.Reward = None,
     clock: options.ClockSpec = "causal",
     talks: options.Talks = False,
     actions: options.Actions = None,
@@ -47,8 +30,8 @@ def evaluate(
     overwrite: options.Overwrite = False,
     workers: Workers = None,
     ray: RayAddress = None,
-    system: System = None,
-    training_seed: TrainingSeed = None,
+    system: options.System = None,
+    training_seed: options.TrainingSeed = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a policy over a corpus, and write its traces and scores. The same command resumes."""
@@ -79,21 +62,6 @@ def evaluate(
             system=system,
             training_seed=training_seed,
             progress=True,
-            command=["simgym", *sys.argv[1:]],
+            command=command_line(),
         )
     print_report(evaluation.scores, as_json=as_json)
-
-
-@contextmanager
-def output_to_stderr() -> Iterator[None]:
-    """Keep what a user's policy, a library or Ray prints away from the results."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)

@@ -1,7 +1,6 @@
 """`simgym export` and `simgym import`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,9 +8,8 @@ import typer
 from typer import Argument, Option
 
 from simgym.cli import options
-from simgym.cli.eval import System, TrainingSeed, output_to_stderr
 from simgym.cli.outputs import check_outputs
-from simgym.cli.score import refuse
+from simgym.cli.terminal import command_line, output_to_stderr
 from simgym.core.errors import SimgymError
 
 app = typer.Typer()
@@ -45,14 +43,14 @@ def export(
     if not holds_traces(path):
         raise SimgymError(f"{path} does not hold simgym's traces. `simgym import` makes a run of another tool's log.")
     if to == "simuleval":
-        refuse({"--reward": reward, "--quality": quality, "--translator": translator}, "is for --format minari")
+        options.refuse({"--reward": reward, "--quality": quality, "--translator": translator}, "is for --format minari")
         result = _export_log(path, out, source_type or "text", overwrite)
         lines = [f"Wrote {result['sentences']} sentences to {result['log']}. To score them:"]
         lines += [*(f"  {command}" for command in result["commands"]), *result["notes"]]
     else:
         from simgym.evaluation.exchange.minari_data import export_minari
 
-        refuse({"--source-type": source_type}, "is for --format simuleval")
+        options.refuse({"--source-type": source_type}, "is for --format simuleval")
         parts = {"reward": reward, "quality": quality, "translator": translator}
         with output_to_stderr():
             result = export_minari(path, out, **parts, device=device, cache=not no_cache, overwrite=overwrite)
@@ -89,8 +87,8 @@ def import_(
     data: options.Data,
     lang: options.Lang,
     out: options.Out,
-    system: System = None,
-    training_seed: TrainingSeed = None,
+    system: options.System = None,
+    training_seed: options.TrainingSeed = None,
     source_type: SourceType = None,
     source_lang: options.SourceLang = "en",
     preset: options.PresetName = "lite",
@@ -111,7 +109,7 @@ def import_(
 
     corpus = {"source_lang": source_lang, "limit": limit, "clock": clock, "talks": talks}
     scoring = {"preset": preset, "quality": quality, "device": device, "cache": not no_cache}
-    folder = {"out": out, "overwrite": overwrite, "command": ["simgym", *sys.argv[1:]]}
+    folder = {"out": out, "overwrite": overwrite, "command": command_line()}
     settings: dict[str, Any] = corpus | scoring | folder | {"system": system, "training_seed": training_seed}
     with output_to_stderr():
         evaluation = import_log(log, data, lang=lang, source_type=source_type, **settings)

@@ -13,6 +13,7 @@ from rich.progress import track
 from rich.table import Table
 
 from simgym.cli import options
+from simgym.cli.terminal import plain_console
 from simgym.core.errors import SimgymError
 from simgym.core.version import VERSION
 
@@ -105,7 +106,7 @@ def _record(one: Any) -> dict[str, Any]:
 
 
 def _print(found: Mapping[str, Any]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     for one in found["fronts"]:
         console.print(f"{one['source']} ({one['states']} states)", style="bold")
         for point in one["points"]:

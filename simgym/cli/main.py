@@ -15,6 +15,7 @@ from simgym.cli import (
     eval,
     exchange,
     front,
+    interpret,
     leaderboard,
     play,
     prompt,
@@ -50,7 +51,7 @@ train.app.command("sft")(train_llm.sft)
 train.app.command("grpo")(train_llm.grpo)
 app.add_typer(train.app, name="train")
 speech = typer.Typer(help="Word times from audio, alignments, and spoken output.", no_args_is_help=True)
-speech.command("interpret")(render.interpret)
+speech.command("interpret")(interpret.interpret)
 speech.command("timestamps")(timestamps.timestamps)
 speech.command("align")(align.align)
 speech.command("render")(render.render)

@@ -1,9 +1,12 @@
 """Options that several commands share, so that each means the same everywhere."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from simgym.core.errors import SimgymError
 
 Data = Annotated[
     str, Option(help="sample, acl6060:dev, a JSONL, TSV or CSV file, or a prefix: x/dev for x/dev.en and x/dev.de.")
@@ -26,6 +29,26 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the 
 Out = Annotated[Path, Option(help="The folder to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Discard the run in the output folder, and start afresh.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+MinMatch = Annotated[float, Option(min=0, max=1, help="The share of a text that Whisper must hear. 0 accepts any.")]
+
+# Of the commands that evaluate.
+Reward = Annotated[str | None, Option(help="Also report this reward: a name, a TOML file or module:function.")]
+BatchSize = Annotated[
+    int | None, Option(min=1, help="How many sentences are played at once. Default: 128 on a CPU, 512 on a GPU.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Processes to play in, through Ray. With --ray the default is one a GPU, or a node.")
+]
+RayAddress = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="A Ray cluster: HOST:PORT, or auto.")]
+System = Annotated[
+    str | None, Option(help="The name on a leaderboard, where runs that share it form a curve. Default: the policy's.")
+]
+TrainingSeed = Annotated[
+    int | None, Option(help="For a leaderboard's spread over seeds. Default: a trained folder's own.")
+]
+Policies = Annotated[
+    list[str], Option("--policy", help="A policy, or a range such as wait-k:k=1..9 or 'wait-k:k=1|3|8'. Repeatable.")
+]
 
 # Of the training commands. None leaves the recipe's value.
 Recipe = Annotated[Path | None, Option("--config", help="A recipe in TOML. The other options override it.")]
@@ -36,3 +59,10 @@ RecipeReward = Annotated[str | None, Option(help="A name with options, a TOML fi
 RewardQuality = Annotated[str | None, Option(help="The reward's quality scorer, in place of the preset's.")]
 Seeds = Annotated[list[int] | None, Option(help="Repeatable: several seeds go to OUT/seed-N.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting.")]
+
+
+def refuse(given: Mapping[str, object], reason: str) -> None:
+    """An error if any of these options was given."""
+    for option, value in given.items():
+        if value is not None:
+            raise SimgymError(f"{option} {reason}.")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from simgym.cli import options
+from simgym.cli.sentence import chosen_sentence
 from simgym.core.actions import Action
-from simgym.core.errors import SimgymError
 from simgym.core.text import join_source
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ def play(
     no_cache: options.NoCache = False,
 ) -> None:
     """Interpret a sentence by keyboard: you choose the actions, and the translator writes."""
-    from simgym.core.sentence import Sentence
-    from simgym.data import load_corpus
     from simgym.envs.rendering import as_text, save_picture
     from simgym.envs.rollout import run_policy
     from simgym.metrics import al_sec, lag_s, load_scorer, score_traces
@@ -40,11 +38,8 @@ def play(
     from simgym.runtime.clocks import load_clock
     from simgym.translators import load_translator
 
-    chosen = data if text is None else [Sentence.from_text(text, lang=lang, source_lang=source_lang)]
-    corpus = load_corpus(chosen, lang=lang, source_lang=source_lang)
-    if index >= len(corpus):
-        raise SimgymError(f"There is no sentence {index}: '{corpus.name}' has {len(corpus)}, counted from 0.")
-    player, timing, sentence = load_policy(policy or _keyboard), load_clock(clock), corpus[index]
+    sentence = chosen_sentence(data, index, text, lang=lang, source_lang=source_lang)
+    player, timing = load_policy(policy or _keyboard), load_clock(clock)
     model = load_translator(
         translator, lang=lang, source_lang=source_lang, preset=preset, device=device, cache=not no_cache
     )

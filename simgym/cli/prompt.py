@@ -1,7 +1,6 @@
 """`simgym prompt`."""
 
 import json
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from simgym.cli import options
-from simgym.cli.eval import output_to_stderr
+from simgym.cli.terminal import command_line, output_to_stderr, plain_console
 
 app = Typer(help="The per-action statistics in a prompted agent's prompt.", no_args_is_help=True)
 
@@ -141,19 +140,18 @@ def _options(
         cache=not no_cache,
         overwrite=overwrite,
         progress=True,
-        command=["simgym", *sys.argv[1:]],
+        command=command_line(),
     )
 
 
 def _print_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
 
     table = Table(titles[0], *(Column(title, justify="right") for title in titles[1:]), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+    plain_console(wide=True).print(table)
 
 
 def _cell(value: float | None, digits: int) -> str:

@@ -64,12 +64,12 @@ def score(
         return (scorers, []) if quality or all(map(str.strip, references)) else reference_free(scorers)
 
     if not hallucination:
-        refuse({"--aligner": aligner}, "is for --hallucination")
+        options.refuse({"--aligner": aligner}, "is for --hallucination")
     path = rescoring.find_stored(run_or_log.expanduser())
     # A user's scorer or reward may print.
     with redirect_stdout(sys.stderr):
         if rescoring.holds_traces(path):
-            refuse({"--source-type": source_type, "--source": source}, f"is for logs, and {path} holds traces")
+            options.refuse({"--source-type": source_type, "--source": source}, f"is for logs, and {path} holds traces")
             traces = read_traces(path)
             check_traces(traces, path)
             target = traces[0].sentence.lang
@@ -94,7 +94,7 @@ def score(
         else:
             log = read_log(path, lang=lang, source_type=source_type)
             for_traces = {"--reward": reward, "--clock": clock, "--hallucination": hallucination or None}
-            refuse(for_traces, f"needs the moves of simgym's traces, and {path} is a log")
+            options.refuse(for_traces, f"needs the moves of simgym's traces, and {path} is a log")
             log = rescoring.with_sources(log, source) if source else log
             scorers, notes = usable(load(quality, log.lang), log.references)
             result = rescoring.log_report(log, scorers, lowercase=lowercase, length=al_length, ter=ter)
@@ -115,9 +115,3 @@ def _add_rates(result: dict[str, Any], rates: Mapping[str, float | None], aligne
             f"Hallucination rate: {unlinked:.1%} of words have no link to the source, "
             f"and {unheard:.1%} none to the source that had been heard."
         )
-
-
-def refuse(given: Mapping[str, object], reason: str) -> None:
-    for option, value in given.items():
-        if value is not None:
-            raise SimgymError(f"{option} {reason}.")

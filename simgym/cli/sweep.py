@@ -1,7 +1,6 @@
 """`simgym sweep`."""
 
 import json
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,18 +8,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import BatchSize, RayAddress, Reward, System, TrainingSeed, Workers, output_to_stderr
+from simgym.cli.terminal import command_line, output_to_stderr, plain_console
 
-Policies = Annotated[
-    list[str], Option("--policy", help="A policy, or a range such as wait-k:k=1..9 or 'wait-k:k=1|3|8'. Repeatable.")
-]
 _COLUMNS = {"bleu": 2, "chrf": 2, "quality": 4, "lag_s": 3, "al_sec": 3, "al": 3, "laal": 3, "reward": 4}
 _COLUMNS |= {"backlog_mean_s": 2, "backlog_max_s": 2, "backlog_end_s": 2}
 """Each with its decimals."""
 
 
 def sweep(
-    policies: Policies,
+    policies: options.Policies,
     lang: options.Lang,
     data: options.Data = "sample",
     out: Annotated[Path | None, Option(help="Gets a run folder for each policy. Without it, nothing is kept.")] = None,
@@ -28,19 +24,19 @@ def sweep(
     preset: options.PresetName = "lite",
     translator: options.Translator = None,
     quality: options.Quality = None,
-    reward: Reward = None,
+    reward: options.Reward = None,
     clock: options.ClockSpec = "causal",
     talks: options.Talks = False,
     actions: options.Actions = None,
     device: options.Device = "auto",
-    batch_size: BatchSize = None,
+    batch_size: options.BatchSize = None,
     limit: options.Limit = None,
     no_cache: options.NoCache = False,
     overwrite: options.Overwrite = False,
-    workers: Workers = None,
-    ray: RayAddress = None,
-    system: System = None,
-    training_seed: TrainingSeed = None,
+    workers: options.Workers = None,
+    ray: options.RayAddress = None,
+    system: options.System = None,
+    training_seed: options.TrainingSeed = None,
     as_json: options.Json = False,
 ) -> None:
     """Evaluate several policies with one loaded model, and print one table. The same command resumes."""
@@ -70,7 +66,7 @@ def sweep(
             system=system,
             training_seed=training_seed,
             progress=True,
-            command=["simgym", *sys.argv[1:]],
+            command=command_line(),
         )
     if as_json:
         runs = [
@@ -84,7 +80,6 @@ def sweep(
 
 def print_table(scores: Mapping[str, Mapping[str, Any]]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
 
     scores = {
@@ -95,8 +90,7 @@ def print_table(scores: Mapping[str, Mapping[str, Any]]) -> None:
     table = Table("policy", *(Column(key, justify="right") for key in keys), box=box.SIMPLE_HEAD, pad_edge=False)
     for spec, result in scores.items():
         table.add_row(spec, *(_cell(key, result.get(key)) for key in keys))
-    # Wide enough that no number is ever cut short.
-    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+    plain_console(wide=True).print(table)
     first = next(iter(scores.values()))
     for note in dict.fromkeys(note for result in scores.values() for note in result["notes"]):
         concerned = [spec for spec, result in scores.items() if note in result["notes"]]

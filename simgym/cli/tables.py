@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
+
+from simgym.cli.terminal import plain_console
 
 _CORPUS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
 _LATENCY = {
@@ -22,8 +23,7 @@ def print_report(result: Mapping[str, Any], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result, indent=2, allow_nan=False))
         return
-    # Specs and paths hold brackets and colons, which are neither markup nor emoji.
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     counts = [f"{result['sentences']} sentences", f"{result['empty']} with empty output"]
     if "backlog" in result:
         counts[0] += f" in {result['backlog']['talks']} talks"

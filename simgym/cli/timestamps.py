@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from simgym.speech.recognisers import WhisperRecogniser
     from simgym.speech.timestamps import Job, Timing
 
-MinMatch = Annotated[float, Option(min=0, max=1, help="The share of a text that Whisper must hear. 0 accepts any.")]
-
 
 def timestamps(
     audio: Annotated[
@@ -38,7 +36,7 @@ def timestamps(
     ] = "openai/whisper-small",
     backend: Annotated[str, Option(help="transformers or openai-whisper.")] = "transformers",
     tier: Annotated[str | None, Option(help="The TextGrid tier with the words. Default: 'words'.")] = None,
-    min_match: MinMatch = 0.5,
+    min_match: options.MinMatch = 0.5,
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,

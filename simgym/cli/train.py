@@ -1,17 +1,18 @@
-"""`simgym train`."""
+"""`simgym train`, and its command `ppo`."""
 
-import json
-import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import RayAddress, Workers, output_to_stderr
 from simgym.cli.recipes import settings_by_seed
+from simgym.cli.terminal import command_line, output_to_stderr
+from simgym.cli.trainings import Result, heading, print_results, start_and_kept
 
-app = typer.Typer(help="Train a policy.", no_args_is_help=True)
+app = typer.Typer(help="Train a policy, a translator or an LLM agent.", no_args_is_help=True)
 
 
 @app.command()
@@ -35,8 +36,8 @@ def ppo(
     limit: options.Limit = None,
     no_cache: options.NoCache = False,
     overwrite: options.Overwrite = False,
-    workers: Workers = None,
-    ray: RayAddress = None,
+    workers: options.Workers = None,
+    ray: options.RayAddress = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a policy with MaskablePPO. The same command resumes; `simgym eval --policy OUT` runs the result."""
@@ -51,26 +52,11 @@ def ppo(
     runs = settings_by_seed(PPOSettings, config, setting or (), given, seed or ())
     with output_to_stderr():
         results = train_seeds(
-            runs,
-            out,
-            overwrite=overwrite,
-            workers=workers,
-            address=ray,
-            progress=True,
-            command=["simgym", *sys.argv[1:]],
+            runs, out, overwrite=overwrite, workers=workers, address=ray, progress=True, command=command_line()
         )
-    if as_json:
-        print(
-            json.dumps(
-                next(iter(results.values()))
-                if len(results) == 1
-                else {path.name: one for path, one in results.items()},
-                indent=2,
-            )
-        )
-        return
-    for folder, result in results.items():
-        first, chosen = result["validations"][0], result["chosen"]
-        print(f"{folder}: {result['steps']:,} steps in {result['seconds']:.0f} s. On the held-back sentences:")
-        for label, means in (("at the start", first), (f"kept (step {chosen['steps']:,})", chosen)):
-            print(f"  {label}: quality {means['quality']:.4f}, lag_s {means['lag_s']:.2f}")
+    print_results(results, as_json, _lines)
+
+
+def _lines(folder: Path, result: Result) -> Iterator[str]:
+    yield heading(folder, result)
+    yield from start_and_kept(result, lambda means: f"quality {means['quality']:.4f}, lag_s {means['lag_s']:.2f}")

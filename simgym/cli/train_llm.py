@@ -1,17 +1,15 @@
 """`simgym train sft` and `simgym train grpo`."""
 
-import json
 import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import output_to_stderr
 from simgym.cli.recipes import settings_by_seed
+from simgym.cli.trainings import Result, heading, print_results, start_and_kept, train_each
 
 
 def sft(
@@ -45,7 +43,7 @@ def sft(
 
     from simgym.training.llm.sft import train_sft
 
-    _train(train_sft, runs, out, overwrite, as_json, lambda one: f"loss {one['loss']:.3f}")
+    _print(train_each(train_sft, runs, out, overwrite), as_json, lambda one: f"loss {one['loss']:.3f}")
 
 
 def grpo(
@@ -80,35 +78,21 @@ def grpo(
 
     from simgym.training.llm.grpo import train_grpo
 
-    def shown(one: dict[str, float]) -> str:
+    def shown(one: Result) -> str:
         return f"quality {one['quality']:.4f}, lag_s {one['lag_s']:.2f}, gain in reward {one['merit']:+.4f}"
 
-    _train(train_grpo, runs, out, overwrite, as_json, shown)
+    _print(train_each(train_grpo, runs, out, overwrite), as_json, shown)
 
 
-def _train(
-    train: Callable[..., dict[str, Any]],
-    runs: Sequence[Any],
-    out: Path,
-    overwrite: bool,
-    as_json: bool,
-    shown: Callable[[dict[str, float]], str],
-) -> None:
-    results = {}
-    with output_to_stderr():
-        for run in runs:
-            folder = out if len(runs) == 1 else out / f"seed-{run.seed}"
-            results[folder] = train(run, folder, overwrite=overwrite, progress=True, command=["simgym", *sys.argv[1:]])
-    if os.environ.get("RANK", "0") != "0":
-        return
-    if as_json:
-        print(json.dumps(results.get(out) or {path.name: one for path, one in results.items()}, indent=2))
-        return
-    for folder, result in results.items():
-        print(f"{folder}: {result['steps']:,} steps in {result['seconds']:.0f} s. On the held-back sentences:")
-        print(f"  at the start: {shown(result['validations'][0])}")
-        print(f"  kept (step {result['chosen']['steps']:,}): {shown(result['chosen'])}")
+def _print(results: dict[Path, Result], as_json: bool, shown: Callable[[Result], str]) -> None:
+    def lines(folder: Path, result: Result) -> Iterator[str]:
+        yield heading(folder, result)
+        yield from start_and_kept(result, shown)
         if left_out := result.get("examples", {}).get("left_out"):
-            print(f"Left out, as longer than max_tokens or the output cap: {left_out:,}.")
+            yield f"Left out, as longer than max_tokens or the output cap: {left_out:,}."
         if not result["chosen"]["steps"]:
-            print("No step improved on the start, so the adapter kept is that of the start.")
+            yield "No step improved on the start, so the adapter kept is that of the start."
+
+    # Under `accelerate launch`, only the first process prints.
+    if os.environ.get("RANK", "0") == "0":
+        print_results(results, as_json, lines)

@@ -1,14 +1,14 @@
 """`simgym train prefix`."""
 
-import json
-import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from simgym.cli import options
-from simgym.cli.eval import output_to_stderr
 from simgym.cli.recipes import settings_by_seed
+from simgym.cli.trainings import Result, print_results, start_and_kept, train_each
 
 
 def prefix(
@@ -44,25 +44,20 @@ def prefix(
 
     from simgym.training.prefix.trainer import train_prefix
 
-    results = {}
-    with output_to_stderr():
-        for run in runs:
-            folder = out if len(runs) == 1 else out / f"seed-{run.seed}"
-            command = ["simgym", *sys.argv[1:]]
-            results[folder] = train_prefix(run, folder, overwrite=overwrite, progress=True, command=command)
-    if as_json:
-        print(json.dumps(results.get(out) or {path.name: one for path, one in results.items()}, indent=2))
-        return
-    for folder, result in results.items():
-        first, chosen, pairs = result["validations"][0], result["chosen"], result["pairs"]
-        print(
-            f"{folder}: {result['steps']:,} steps, {result['epochs']:.1f} epochs of {pairs['training']:,} pairs, "
-            f"in {result['seconds']:.0f} s."
-        )
-        if pairs["left_out"]:
-            print(f"Left out, as longer than max_tokens or wholly unknown to the model: {pairs['left_out']:,}.")
-        print(f"Loss on the {pairs['held_back']:,} held back:")
-        for label, losses in (("at the start", first), (f"kept (step {chosen['steps']:,})", chosen)):
-            print(f"  {label}: {losses['loss']:.3f}, and {losses['offline_loss']:.3f} on whole sentences")
-        if not chosen["steps"]:
-            print("No step lowered it, so the weights kept are those of the start. Try a lower learning_rate.")
+    print_results(train_each(train_prefix, runs, out, overwrite), as_json, _lines)
+
+
+def _lines(folder: Path, result: Result) -> Iterator[str]:
+    pairs = result["pairs"]
+    yield (
+        f"{folder}: {result['steps']:,} steps, {result['epochs']:.1f} epochs of {pairs['training']:,} pairs, "
+        f"in {result['seconds']:.0f} s."
+    )
+    if pairs["left_out"]:
+        yield f"Left out, as longer than max_tokens or wholly unknown to the model: {pairs['left_out']:,}."
+    yield f"Loss on the {pairs['held_back']:,} held back:"
+    yield from start_and_kept(
+        result, lambda one: f"{one['loss']:.3f}, and {one['offline_loss']:.3f} on whole sentences"
+    )
+    if not result["chosen"]["steps"]:
+        yield "No step lowered it, so the weights kept are those of the start. Try a lower learning_rate."
