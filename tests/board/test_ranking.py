@@ -95,6 +95,32 @@ def test_default_names_and_entry_files(bench, tmp_path):
     assert "rewarded with chrF" in board.groups[0].notes[-1]
 
 
+def test_two_agents_of_one_trained_model_are_two_systems_and_options_may_have_hyphens(bench, tmp_path):
+    outside = [f"simuleval:agent-class=their.Agent,wait-k={k}" for k in (3, 5)]
+    for at, policy in enumerate(["prompted", "single-shot", *outside]):
+        run = bench.copy(tmp_path / str(at))
+        for file in run.glob("*.json"):
+            stored = json.loads(file.read_text().replace('"wait-k:k=2"', json.dumps(policy)))
+            file.write_text(json.dumps(stored | ({"training": {"name": "sft", "seed": 0}} if at < 2 else {})))
+    assert names(bench.board(tmp_path)) == {
+        "sft [prompted]": {"0": [""]},
+        "sft [single-shot]": {"0": [""]},
+        "simuleval agent-class=their.Agent": {None: ["wait-k=3", "wait-k=5"]},
+    }
+
+
+def test_a_policys_own_signature_tells_systems_apart_and_not_settings(bench, tmp_path):
+    policies = [f"simuleval:agent=a.py,k={k} (a.py@{code})" for k, code in ((3, "old"), (3, "new"), (5, "new"))]
+    for at, policy in enumerate([*policies, "prompted:shots=1 (prompted@1)", "prompted:shots=2 (prompted@2)"]):
+        for file in bench.copy(tmp_path / str(at)).glob("*.json"):
+            file.write_text(file.read_text().replace('"wait-k:k=2"', json.dumps(policy)))
+    assert names(bench.board(tmp_path)) == {
+        "simuleval agent=a.py [a.py@old]": {None: ["k=3"]},
+        "simuleval agent=a.py [a.py@new]": {None: ["k=3", "k=5"]},
+        "prompted": {None: ["shots=1", "shots=2"]},
+    }
+
+
 def test_a_trained_folder_tells_its_seed_and_its_reward(bench, tmp_path):
     trained = tmp_path / "acl/seed-3"
     pretrained().save(trained)

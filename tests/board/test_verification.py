@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from simgym import Action, Move, SimgymError
+from simgym import Action, Clock, Move, SimgymError
+from simgym.core.clock import interpreter_rate
 from simgym.core.episode import play
 from simgym.core.trace_file import read_traces, write_traces
 from simgym.data import fingerprint, load_corpus
@@ -321,3 +322,66 @@ def test_checks_are_remembered_by_content(bench, tmp_path, monkeypatch):
     with pytest.raises(SimgymError, match="changed since it was verified"):
         again.groups[0].entries[0].traces()
     assert the_entry(bench.board(run))[1].trace_lines is None, "lines in another spelling are not passed on"
+
+
+def test_a_scorer_without_a_signature_of_its_own_is_never_remembered(bench, tmp_path):
+    def giving(score):
+        return lambda sources, hypotheses, references: [score] * len(hypotheses)
+
+    run = bench.copy(tmp_path / "run")
+    for score in (0.25, 0.75):
+        (group,) = bench.board(run, quality=giving(score)).groups
+        assert group.entries[0].scores[group.ranked_by.key] == score
+
+
+def test_no_tolerance_covers_an_edit_or_grows_with_edits(bench, tmp_path):
+    source = "Anna um saw uh the um old uh dog um there uh today."
+    (data := tmp_path / "um.tsv").write_text(f"source\treference\n{source}\tAnna saw the old dog there today.\n")
+    run = bench.run(tmp_path / "run", "interpreter:k=20", data)
+    (honest,) = read_traces(run / "traces.jsonl")
+    *moves, last = (step.move for step in honest.steps)
+    assert honest.action_counts["DROP"] >= 4 and honest.action_counts["WRITE"] == 1
+    (group,) = bench.board(run, tolerance=0.5).groups
+    assert "Up to 50%" in group.notes[-1]
+
+    forge(run, [play(honest.sentence, [*moves, replace(last, text="Der alte Hund.")])])
+    assert_refused(bench.board(run, tolerance=0.5), "text", "1 of")
+
+    run = bench.copy(tmp_path / "unproposed")
+    traces = read_traces(run / "traces.jsonl")
+    *moves, last = (step.move for step in traces[5].steps)
+    count = len(traces[5].sentence.words)
+    drop = Move(Action.DROP, span=(count - 1, count))
+    traces[5] = play(traces[5].sentence, [*moves, drop, replace(last, text=" ".join(last.text.split()[:-1]))])
+    assert traces[5].action_counts["DROP"] == 1
+    forge(run, traces)
+    assert_refused(bench.board(run, tolerance=0.5), "text", "sentence 6")
+
+
+def test_a_paste_without_spaces_weighs_as_much_as_its_text(bench, tmp_path):
+    run = bench.copy(tmp_path / "run")
+    traces = read_traces(run / "traces.jsonl")
+    *moves, last = (step.move for step in traces[0].steps)
+    traces[0] = play(traces[0].sentence, [*moves, replace(last, text="Qqq-" * 2000)])
+    forge(run, traces)
+    for _ in range(2):
+        assert_refused(bench.board(run, sample=5, cache=False), "text", "sentence 1")
+
+
+def test_a_whole_run_on_a_shortened_board_is_told_so(bench, tmp_path):
+    board = bench.board(bench.copy(tmp_path / "run"), data=bench.data, limit=8)
+    assert_refused(board, "corpus", "12 sentences", "first 8")
+
+
+def test_a_title_names_a_pause_that_the_clock_leaves_out(bench, tmp_path):
+    rate = replace(interpreter_rate("de"), stop_s=0.0)
+    (group,) = bench.board(bench.run(tmp_path, clock=Clock(rate=rate))).groups
+    assert group.title.endswith("causal clock stop_s=0")
+
+
+def test_another_hash_is_no_claim_of_held_out_scores(bench, tmp_path):
+    """A run on the start of the training corpus has another hash too."""
+    whole = load_corpus(bench.data, lang="de").fingerprint
+    edit(run := bench.run(tmp_path, limit=8), "run.json", lambda stored: stored.update(training={"data": whole}))
+    held_out = badge(the_entry(bench.board(run))[1], "held-out")
+    assert held_out.state == "not-run" and "another corpus" not in held_out.label

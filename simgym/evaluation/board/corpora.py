@@ -53,6 +53,9 @@ class Corpora:
             raise Refused("sentences", f"Missing sentences: it has only the first {count} of the {size} in {name}.")
         if not candidates:
             raise Refused("corpus", f"Another corpus: the board has none in {signed.languages}.")
+        if short := next((one for one in candidates if len(one) < count <= len(one) + one.left_out), None):
+            board = f"the first {len(short)} of {_short(short.name)}"
+            raise Refused("corpus", f"Another corpus: it has {count} sentences, and the board's is {board}.")
         names = " or ".join(_short(corpus.name) for corpus in candidates)
         raise Refused("corpus", f"Another corpus: its words, times or references are not those of {names}.")
 

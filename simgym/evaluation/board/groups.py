@@ -167,7 +167,10 @@ def _title(members: Sequence[Verified]) -> str:
     usual = Clock().for_language(first.submission.languages[1]).signature
     if signed.clock != usual:
         mode, _, listed = signed.clock.partition(":")
-        changed = [option for option in listed.split(",") if option not in usual.partition(":")[2].split(",")]
+        own, default = listed.split(","), usual.partition(":")[2].split(",")
+        changed = [option for option in own if option not in default]
+        # A signature leaves out the terms that are 0.
+        changed += [f"{key}=0" for key in (option.partition("=")[0] for option in default) if f"{key}=" not in listed]
         parts.append(f"{mode} clock {','.join(changed)}".strip())
     return " · ".join(parts)
 
@@ -190,6 +193,8 @@ def _notes(
     lacking = {one.submission.signature.translator for one in members if one.lacked_translator}
     for signature in sorted(lacking) if first.track is Track.OPEN else ():
         notes.append(f"Runs of {printable(signature)} get a fixed track if the builder gives it with --translator.")
+    if first.track is Track.FIXED and options.tolerance:
+        notes.append(f"Up to {100 * options.tolerance:g}% of an entry's regenerated text moves were allowed to differ.")
     if first.facts.clock["computation_aware"]:
         notes.append("Computation times are each entry's own record, from its author's hardware.")
     if first.submission.signature.env == TALK_ENV_ID:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def load_judges(options: BoardOptions, lang: str) -> list[Judge]:
 
 
 def mark(judge: Judge, evidence: Evidence) -> Marks:
-    def score() -> list[object]:
+    def score() -> list[Any]:
         traces = evidence.traces
         try:
             each = score_traces(judge.scorer, traces)
@@ -75,6 +76,9 @@ def mark(judge: Judge, evidence: Evidence) -> Marks:
             raise SimgymError(f"{error} (While scoring {evidence.folder}.)") from error
         return [each, judge.overlap and ngram_counts(judge.overlap, traces)]
 
+    # A plain function's signature misses its closure, its imports and any weights that it reads.
+    if not getattr(getattr(judge.scorer, "inner", judge.scorer), "signature", None):
+        return Marks(judge, *score())
     return Marks(judge, *evidence.remembered("scores", [judge.scorer.signature], score))
 
 

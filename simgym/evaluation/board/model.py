@@ -121,7 +121,7 @@ class Entry:
     on_front: bool = False
     """No entry of the group is at least as good in both `lag_s` and the ranking metric, and better in one."""
     notes: tuple[str, ...] = ()
-    folder: Path | None = None
+    folder: Path | None = field(default=None, compare=False)
     """Private: it is never written to the board's files."""
 
     @property

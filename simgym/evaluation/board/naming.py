@@ -9,7 +9,9 @@ from simgym.core.actions import Action
 from simgym.evaluation.board.facts import stated_actions
 from simgym.evaluation.board.submission import Submission, printable, without_folders
 
-_POLICY = re.compile(r"(?P<name>.*?)(?::(?P<options>\w+=.*?))?(?:@(?P<hash>[0-9a-f]{12}))?(?: \(.*\))?", re.DOTALL)
+_POLICY = re.compile(
+    r"(?P<name>.*?)(?::(?P<options>[\w-]+=.*?))?(?:@(?P<hash>[0-9a-f]{12}))?(?: \((?P<own>.*)\))?", re.DOTALL
+)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 _SHORT = {Action.SENTENCE_CUT: "cut", Action.PARTIAL_SUMMARIZATION: "summarise", Action.PRONOMINALIZATION: "pronoun"}
 
@@ -57,6 +59,13 @@ def name_all(submissions: Sequence[Submission]) -> list[Name]:
             _told_apart(name, submission, trait) if variants[key] > 1 else name
             for name, submission, key in zip(names, submissions, keys, strict=True)
         ]
+    # A policy's own signature may change with its setting, so it tells systems apart only where one setting has two.
+    owned = Counter(name for name, _ in set(zip(names, map(_own, submissions), strict=True)))
+    mixed = {(name.system, name.seed) for name, count in owned.items() if count > 1}
+    names = [
+        _told_apart(name, submission, _own) if (name.system, name.seed) in mixed else name
+        for name, submission in zip(names, submissions, strict=True)
+    ]
     taken: set[str] = set()
     for at, name in enumerate(names):
         while str(name) in taken:
@@ -107,7 +116,12 @@ def _model(submission: Submission) -> str:
     return submission.signature.translator.removeprefix("agent:")
 
 
+def _own(submission: Submission) -> str:
+    """What the policy says of its prompts, its agent's file or its weights."""
+    return _parsed(submission)["own"] or ""
+
+
 def _code(submission: Submission) -> str:
     policy = _parsed(submission)
-    own = policy["name"] if submission.labels.system else ""
+    own = policy["name"] if submission.labels.system or not policy["hash"] else ""
     return own + (f"@{policy['hash'][:6]}" if policy["hash"] else "")

@@ -84,6 +84,14 @@ def regenerate(traces: Sequence[Trace], translator: Translator, actions: frozens
     return Regenerated(len(places), len(moves), differing)
 
 
+def tolerated(traces: Sequence[Trace], result: Regenerated, tolerance: float) -> bool:
+    """Other hardware can change a model's text. An edit needs no model, so it may not differ, and earns no slack."""
+    if any(traces[at].steps[number].move.action in _EDITS for at, number in result.differing):
+        return False
+    edits = sum(step.move.action in _EDITS for trace in traces for step in trace.steps)
+    return len(result.differing) <= tolerance * (result.checked - edits)
+
+
 def _sample(traces: Sequence[Trace], moves: dict[Place, Step], size: int) -> set[Place]:
     """Every edit, which needs no model; the best sentences whole, where a pasted reference would be; and `size` more.
 
@@ -96,7 +104,7 @@ def _sample(traces: Sequence[Trace], moves: dict[Place, Step], size: int) -> set
 
     best, draw = heapq.nlargest(_BEST_SENTENCES, range(len(traces)), key=likeness), random.SystemRandom()
     certain = {place for place, step in moves.items() if step.move.action in _EDITS or place[0] in best}
-    keys = {place: draw.expovariate(max(1, step.units)) for place, step in moves.items() if place not in certain}
+    keys = {place: draw.expovariate(len(step.move.text) or 1) for place, step in moves.items() if place not in certain}
     return certain.union(heapq.nsmallest(size, keys, key=keys.__getitem__))
 
 

@@ -13,7 +13,7 @@ from simgym.evaluation.board.facts import Facts, check_claims, establish, stated
 from simgym.evaluation.board.judges import Marks, check_marks, load_judges, mark, usable
 from simgym.evaluation.board.model import Badge, Track
 from simgym.evaluation.board.options import BoardOptions
-from simgym.evaluation.board.regeneration import Regenerated, Translators, regenerate
+from simgym.evaluation.board.regeneration import Regenerated, Translators, regenerate, tolerated
 from simgym.evaluation.board.submission import Refused, Submission, printable, unquoted
 from simgym.evaluation.board.unread import UnreadWords
 from simgym.translators import Translator
@@ -93,8 +93,8 @@ class Verifier:
                 raise Refused("text", f"The translator cannot make its moves: {unquoted(str(error))}") from error
 
         settings = [translator.signature, sorted(actions), size]
-        checked, moves, differing = evidence.remembered("regeneration", settings, run)
-        if len(differing) > self._options.tolerance * checked:
+        checked, moves, differing = result = Regenerated(*evidence.remembered("regeneration", settings, run))
+        if differing and not tolerated(evidence.traces, result, self._options.tolerance):
             sentence, step = differing[0]
             raise Refused(
                 "text",
@@ -125,5 +125,5 @@ def _held_out(submission: Submission) -> list[Badge]:
         return []
     if trained_on == submission.signature.data:
         return [Badge("held-out", "Trained on this corpus", "failed", "These are not held-out scores.")]
-    detail = "By the entry's own record, its training corpus has another hash. The two may still share sentences."
-    return [Badge("held-out", "Trained on another corpus", "claimed", detail)]
+    detail = "Its own record of its training corpus has another hash, but the two may share any or all sentences."
+    return [Badge("held-out", "Not known to be held out", "not-run", detail)]
