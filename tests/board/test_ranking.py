@@ -46,7 +46,9 @@ def test_regimes_seeds_and_paired_tests(bench, tmp_path):
     assert best.against_next.difference.value == -mine.against_best.difference.value
     assert best.quality.low < best.quality.value < best.quality.high
     assert {entry.name for entry in group.front} == {"mine k=1 seed 0", "wait-k k=1", "wait-k k=2"}
-    assert "offline" in group.whole_curves.description
+    assert "offline" in group.whole_curves.description and "Only some" not in group.regimes[0].description
+    between = statistics.mean(entry.lag_s for entry in mine.entries)
+    assert "mine (1 of 2)" in bench.board(tmp_path, regimes=[between]).groups[0].regimes[0].description
     assert "The same traces as wait-k k=1." in next(e for e in group.entries if e.name == "mine k=1 seed 0").notes
 
 

@@ -48,14 +48,18 @@ def rank_regimes(
     """In each regime, a system stands by the best entry of each seed that has one there. `points` go by entry id."""
     rankings = []
     for low, high in pairwise([None, *bounds, None]):
-        rows = []
+        rows, partly = [], []
         for system in systems:
             inside = [[one for one in curve.entries if _within(one.lag_s, low, high)] for curve in system.curves]
             best = tuple(max(some, key=lambda one: points[one.id][metric.key][0]) for some in inside if some)
             if best:
                 rows.append(_Row(system.name, best, [points[one.id][metric.key] for one in best], _mean_scores(best)))
+            if 0 < len(best) < len(inside):
+                partly.append(f"{system.name} ({len(best)} of {len(inside)})")
         label = _regime_label(low, high)
         description = f"Each system's best {metric.label} at a {label}, as a mean over its seeds that have a run there."
+        if partly:
+            description += f" Only some seeds have one: {', '.join(partly)}."
         rankings.append(Ranking(ids(group, label), label, description, low, high, _standings(rows)))
     return tuple(rankings)
 
