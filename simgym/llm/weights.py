@@ -62,7 +62,15 @@ def with_adapter(model: Any, folder: Path, *, trainable: bool = False) -> Any:
         if not (folder / "adapter_model.safetensors").is_file():
             raise FileNotFoundError("it has no adapter_model.safetensors")
         config = peft.LoraConfig.from_pretrained(str(folder))
-        adapted = peft.PeftModel.from_pretrained(model, str(folder), config=config, is_trainable=trainable)
+        try:
+            # By default, PEFT only warns, and leaves the layers that the file lacks untrained.
+            adapted = peft.PeftModel.from_pretrained(
+                model, str(folder), config=config, is_trainable=trainable, strict_adapter_check="error"
+            )
+        except RuntimeError as error:
+            if "state_dict" not in str(error):
+                raise
+            raise ValueError("its weights do not fit its adapter_config.json and the model") from error
     if trainable:
         return adapted
     # Merging into bf16 would round small updates away.

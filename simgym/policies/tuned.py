@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import PositiveInt
+
 from simgym.core.actions import Move
 from simgym.core.errors import SimgymError
 from simgym.envs.agents import Stage
@@ -17,6 +19,8 @@ from simgym.runtime.specs import call_with_options, import_object, parse_spec
 
 AGENT_FORMAT = 1
 CARD, ADAPTER, ADAPTER_CONFIG = "agent.json", "adapter_model.safetensors", "adapter_config.json"
+_SCALING = ("r", "lora_alpha", "use_rslora", "rank_pattern", "alpha_pattern")
+"""What of PEFT's configuration changes the effect of the same weights. The rest varies from one saving to the next."""
 
 
 class Card(Settings):
@@ -35,19 +39,16 @@ class Card(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> "Card":
-        try:
-            values = dict(json.loads((folder / CARD).read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise SimgymError(f"Cannot read {folder / CARD}: {error}.") from None
+        values = _read_object(folder / CARD)
         if values.get("format") != AGENT_FORMAT:
             raise SimgymError(f"{folder / CARD} has format {values.get('format')}, not {AGENT_FORMAT}. Upgrade simgym.")
         return validate(cls, values, folder / CARD)
 
-    def agent(self, k: int = 1) -> Agent:
-        """Without a backend."""
+    def agent(self, k: int | None = None) -> Agent:
+        """Without a backend. By default, `k` is that of a chat's prompt, or 1."""
         if self.layout != "chat":
-            return Agent(LAYOUTS[self.layout], action_set(self.actions), k)
-        options = parse_spec(self.prompt)[1] | ({"k": str(k)} if k != 1 else {})
+            return Agent(LAYOUTS[self.layout], action_set(self.actions), 1 if k is None else k)
+        options = parse_spec(self.prompt)[1] | ({} if k is None else {"k": str(k)})
         agent = call_with_options(import_object("simgym.policies.prompted:Prompted"), options, "policy 'prompted'")
         agent.actions &= action_set(self.actions)
         return agent
@@ -69,7 +70,7 @@ class Tuned:
 
     writes_text = True
 
-    def __init__(self, path: str | Path, k: int = 1) -> None:
+    def __init__(self, path: str | Path, k: int | None = None) -> None:
         self.path, self.card = Path(path), Card.read(Path(path))
         self.agent = self.card.agent(k)
         self.signature = getattr(self.agent, "signature", None)
@@ -94,7 +95,7 @@ class Tuned:
         from simgym.llm.local import LocalBackend
         from simgym.llm.weights import Precision, load_llm, with_adapter
 
-        def load(name: str, precision: Precision = "auto", batch_size: int | None = None) -> Any:
+        def load(name: str, precision: Precision = "auto", batch_size: PositiveInt | None = None) -> Any:
             base = load_llm(name, precision, stage.device)
             self.card.check_base(base.name, self.path)
             signature = f"{base.name}+{adapter_hash(self.path)}:{base.precision}"
@@ -113,8 +114,17 @@ def is_adapter(path: str | Path) -> bool:
 
 def adapter_hash(path: str | Path) -> str:
     digest = hashlib.sha256(Card.read(Path(path)).model_dump_json(exclude={"model"}).encode())
+    config = _read_object(Path(path, ADAPTER_CONFIG))
+    digest.update(json.dumps([config.get(key) for key in _SCALING], sort_keys=True).encode())
     try:
         with Path(path, ADAPTER).open("rb") as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest()[:12]
     except OSError as error:
         raise SimgymError(f"Cannot read {Path(path, ADAPTER)}: {error.strerror}.") from None
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise SimgymError(f"Cannot read {path}: {error}.") from None

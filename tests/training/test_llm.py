@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,11 +10,12 @@ import sys
 import pytest
 import torch
 from llm_checkpoints import qwen3
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from trl import GRPOTrainer, SFTTrainer
 
 from simgym import SimgymError, load_corpus, load_policy
 from simgym.envs.rollout import run_policy
+from simgym.policies import policy_signature
 from simgym.training.llm.episodes import Episodes
 from simgym.training.llm.grpo import train_grpo
 from simgym.training.llm.settings import GRPOSettings, SFTSettings
@@ -146,28 +148,94 @@ class CrashError(Exception):
     pass
 
 
-@pytest.mark.parametrize("kind", ["sft", "grpo"])
-def test_a_resumed_run_equals_one_that_never_stopped(place, sft, tmp_path, monkeypatch, kind):
-    if kind == "sft":
-        train, trainer, settings = train_sft, SFTTrainer, sft_settings(place, steps=3, batch_size=2, validate_every=1)
+@pytest.mark.parametrize(("kind", "steps", "crash_at"), [("sft", 7, 1), ("sft", 7, 4), ("grpo", 3, 2)])
+def test_a_resumed_run_equals_one_that_never_stopped(place, sft, tmp_path, monkeypatch, kind, steps, crash_at):
+    if kind == "sft":  # An epoch has three steps.
+        train, trainer = train_sft, SFTTrainer
+        settings = sft_settings(place, steps=steps, batch_size=2, validate_every=crash_at)
     else:
-        train, trainer, settings = train_grpo, GRPOTrainer, grpo_settings(place, model=sft, steps=3, kl_weight=0.1)
+        train, trainer, settings = train_grpo, GRPOTrainer, grpo_settings(place, model=sft, steps=steps, kl_weight=0.1)
     whole, step = train(settings, tmp_path / "whole"), trainer.training_step
 
     def crashing(self, *given, **more):
-        if self.state.global_step == 2:
+        if self.state.global_step == crash_at:
             raise CrashError
         return step(self, *given, **more)
 
     with monkeypatch.context() as patch, pytest.raises(CrashError):
         patch.setattr(trainer, "training_step", crashing)
         train(settings, tmp_path / "cut")
-    (tmp_path / "cut" / "checkpoints" / "checkpoint-3").mkdir()  # As a kill in mid-write leaves it.
+    (tmp_path / "cut" / "checkpoints" / f"checkpoint-{steps}").mkdir()  # As a kill in mid-write leaves it.
     assert train(settings, tmp_path / "cut")["validations"] == whole["validations"]
     torch.testing.assert_close(last_weights(tmp_path / "cut"), last_weights(tmp_path / "whole"))
-    assert train(settings, tmp_path / "cut")["steps"] == 3
+    assert train(settings, tmp_path / "cut")["steps"] == steps
     with pytest.raises(SimgymError, match="different run: its seed is 0, not 1"):
         train(settings.model_copy(update={"seed": 1}), tmp_path / "cut")
+
+
+def test_a_finished_run_learns_from_its_first_further_step(place, sft, tmp_path):
+    shutil.copytree(sft, tmp_path / "run")
+    train_sft(sft_settings(place, steps=41), tmp_path / "run")
+    before = last_weights(place / "sft")
+    assert all(not weight.equal(before[name]) for name, weight in last_weights(tmp_path / "run").items())
+
+
+def test_a_full_disk_is_named_and_keeps_the_last_checkpoint(place, sft, tmp_path, monkeypatch):
+    def full(*_):
+        raise RuntimeError("unexpected pos 704 vs 598")  # As torch.save words it.
+
+    shutil.copytree(sft, tmp_path / "run")
+    with monkeypatch.context() as patch, pytest.raises(SimgymError, match="Cannot write the run to"):
+        patch.setattr(torch, "save", full)
+        train_sft(sft_settings(place, steps=41), tmp_path / "run")
+    assert train_sft(sft_settings(place, steps=41), tmp_path / "run")["steps"] == 41
+
+
+@pytest.mark.parametrize(
+    ("name", "cut", "message"),
+    [
+        ("checkpoints/checkpoint-40/optimizer.pt", True, "optimizer.pt is damaged"),
+        ("checkpoints/checkpoint-40/adapter_model.safetensors", True, "safetensors is damaged"),
+        ("checkpoints/checkpoint-40/scheduler.pt", False, "scheduler.pt is damaged"),
+        ("checkpoints/checkpoint-40/trainer_state.json", False, "state.json is damaged"),
+        ("adapter_model.safetensors", False, "has lost its adapter_model"),
+        ("checkpoints", False, "no checkpoint to resume"),
+    ],
+)
+def test_a_stopped_run_that_lost_a_file_is_refused_and_left_alone(place, sft, tmp_path, name, cut, message):
+    out = shutil.copytree(sft, tmp_path / "run")
+    (out / "result.json").unlink()
+    if cut:
+        os.truncate(out / name, 100)
+    else:
+        (out / name).rename(tmp_path / "gone")
+    before = {path: path.read_bytes() for path in out.glob("*.*")}
+    with pytest.raises(SimgymError, match=message):
+        train_sft(sft_settings(place, steps=41), out)
+    assert before == {path: path.read_bytes() for path in out.glob("*.*")}
+
+
+def test_an_adapter_that_lacks_weights_is_refused(place, sft, tmp_path):
+    out = shutil.copytree(sft, tmp_path / "run")
+    weights = load_file(place / "sft" / "adapter_model.safetensors")
+    save_file({name: one for name, one in weights.items() if ".1." not in name}, out / "adapter_model.safetensors")
+    with pytest.raises(SimgymError, match="Cannot load the adapter"):
+        run_policy(load_policy(out), load_corpus(place / "pairs.tsv", lang="de", limit=1))
+
+
+def test_an_adapters_signature_follows_its_scale(sft, tmp_path):
+    out = shutil.copytree(sft, tmp_path / "sft")
+    config = json.loads((out / "adapter_config.json").read_text())
+    for changed, same in (({"target_modules": config["target_modules"][::-1]}, True), ({"lora_alpha": 8}, False)):
+        (out / "adapter_config.json").write_text(json.dumps(config | changed))
+        assert (policy_signature(out) == policy_signature(sft)) == same
+
+
+def test_k_replaces_that_of_a_chat_adapters_prompt(sft, tmp_path):
+    out = shutil.copytree(sft, tmp_path / "run")
+    card = json.loads((out / "agent.json").read_text()) | {"layout": "chat", "prompt": "prompted:k=3"}
+    (out / "agent.json").write_text(json.dumps(card))
+    assert [load_policy(f"{out}{options}").agent.k for options in ("", ":k=1", ":k=2")] == [3, 1, 2]
 
 
 def test_two_processes_train_one_adapter(place, sft, tmp_path):

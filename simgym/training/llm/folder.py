@@ -1,11 +1,16 @@
 """The folder of an SFT or GRPO run: the chosen adapter with its card, and the trainer's checkpoints."""
 
 import json
+import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from safetensors import SafetensorError, safe_open
 
 from simgym.core.errors import SimgymError
 from simgym.core.files import write_atomically
@@ -17,6 +22,14 @@ LLM_FORMAT = 1
 CHECKPOINTS = "checkpoints"
 _HISTORY = "history.json"
 """Written last into a checkpoint, so one that lacks it was cut short."""
+_READERS: Mapping[str, Any] = {
+    ADAPTER: lambda path: safe_open(path, "pt"),
+    "optimizer.pt": lambda path: ZipFile(path).close(),
+    "scheduler.pt": lambda path: ZipFile(path).close(),
+    "trainer_state.json": lambda path: json.loads(path.read_bytes()),
+    _HISTORY: lambda path: json.loads(path.read_bytes()),
+}
+"""What resuming needs. Without one of these, the trainer would start that part afresh and say nothing."""
 
 
 class AdapterFolder(ModelFolder):
@@ -37,6 +50,9 @@ class AdapterFolder(ModelFolder):
         if (self.path / "config.json").exists():
             raise SimgymError(f"{self.path} holds a whole model. Choose another --out.")
         super().check(settings, signature)
+        # A run makes that folder before it stores an adapter. Starting afresh would replace a trained one.
+        if not self._overwrite and (self.path / ADAPTER).exists() and not (self.path / CHECKPOINTS).is_dir():
+            raise self._cannot_resume()
 
     def clear_stale(self) -> None:
         for checkpoint in self._checkpoints():
@@ -52,16 +68,41 @@ class AdapterFolder(ModelFolder):
         whole = [path for path in self._checkpoints() if (path / _HISTORY).exists()]
         if not whole:
             if (self.path / "result.json").exists():
-                raise SimgymError(f"{self.path} holds a policy but no checkpoint to resume. Choose another --out.")
+                raise self._cannot_resume()
             return None
+        if not (self.path / ADAPTER).exists():
+            raise SimgymError(f"{self.path} has lost its {ADAPTER}. Restore it, or pass --overwrite to train anew.")
+        found = {}
+        for name, read in _READERS.items():
+            try:
+                found[name] = read(whole[-1] / name)
+            except (OSError, ValueError, BadZipFile, SafetensorError) as error:
+                raise SimgymError(f"{whole[-1] / name} is damaged: {error}. Pass --overwrite to train anew.") from None
+        return whole[-1], found[_HISTORY]
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """On a full disk, torch, safetensors and tokenizers each raise an error of their own."""
         try:
-            return whole[-1], json.loads((whole[-1] / _HISTORY).read_bytes())
-        except (OSError, ValueError) as error:
-            raise SimgymError(f"{whole[-1]} is damaged: {error}. Pass --overwrite to train anew.") from None
+            yield
+        except SimgymError:
+            raise
+        except Exception as error:
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            raise SimgymError(
+                f"Cannot write the run to {self.path}: {cause}. If the disk is full, make room. "
+                "The same command resumes from the last checkpoint."
+            ) from error
 
     def seal(self, step: int, history: Mapping[str, Any]) -> None:
         """Mark the trainer's checkpoint as whole, and remove the older ones."""
-        self.write_json(f"{CHECKPOINTS}/checkpoint-{step}/{_HISTORY}", history)
+        newest = f"{CHECKPOINTS}/checkpoint-{step}"
+        with self.saving():
+            # Else a power cut could leave a sealed checkpoint with empty files, and no older one.
+            for name in _READERS.keys() - {_HISTORY}:
+                with (self.path / newest / name).open("rb+") as file:
+                    os.fsync(file.fileno())
+        self.write_json(f"{newest}/{_HISTORY}", history)
         with writing_to(self.path):
             for checkpoint in self._checkpoints()[:-1]:
                 (checkpoint / _HISTORY).unlink(missing_ok=True)
@@ -69,11 +110,14 @@ class AdapterFolder(ModelFolder):
 
     def store_adapter(self, model: Any, card: Card) -> None:
         """The weights are replaced last and in one step."""
-        with writing_to(self.path), TemporaryDirectory() as staging:
+        with self.saving(), TemporaryDirectory() as staging:
             model.save_pretrained(staging, selected_adapters=["default"], save_embedding_layers=False)
             self.write_json(CARD, card.model_dump())
             for name in (ADAPTER_CONFIG, ADAPTER):
                 write_atomically(self.path / name, Path(staging, name).read_bytes())
+
+    def _cannot_resume(self) -> SimgymError:
+        return SimgymError(f"{self.path} holds a policy but no checkpoint to resume. Choose another --out.")
 
     def _checkpoints(self) -> list[Path]:
         """Oldest first."""

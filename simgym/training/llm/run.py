@@ -102,6 +102,7 @@ class Run:
         first, together = arguments.process_index == 0, trainer.accelerator.wait_for_everyone
         signature = {**signature, "processes": str(arguments.world_size)}
         trainer.remove_callback(PrinterCallback)
+        trainer._save_checkpoint = folder.saving()(trainer._save_checkpoint)
         with ExitStack() as stack:
             if first:
                 stack.enter_context(locked(folder.path))
@@ -161,6 +162,10 @@ class _Keeper(TrainerCallback):
         self._check_finite(self._history["validations"][-1]["merit"], step)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # A checkpoint holds the rate of the old schedule, which is 0 where a finished run is given more steps.
+        schedule = self._trainer.lr_scheduler
+        for group, share in zip(self._trainer.optimizer.param_groups, schedule.lr_lambdas, strict=True):
+            group["lr"] = group["initial_lr"] * share(state.global_step)
         if self._writes:
             with writing_to(self._folder.path):
                 # What a killed run logged after its last checkpoint is hidden.

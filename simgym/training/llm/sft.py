@@ -3,13 +3,15 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
 
+import torch
 from rich.console import Console
 from rich.progress import track
+from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from simgym.alignment import AlignedPair, align, load_aligner
 from simgym.core.actions import Action
@@ -52,7 +54,6 @@ def train_sft(
         per_device_eval_batch_size=settings.batch_size,
         gradient_accumulation_steps=settings.batches_per_step,
         learning_rate=settings.learning_rate,
-        train_sampling_strategy="group_by_length",
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
@@ -80,6 +81,7 @@ def train_sft(
         eval_dataset=held_back,
         processing_class=weights.tokenizer,
     )
+    trainer._get_train_sampler = lambda *_: _Order(trainer, [len(row) for row in examples["input_ids"]])
 
     def validate(_history: dict[str, Any]) -> dict[str, float]:
         loss = trainer.evaluate()["eval_loss"]
@@ -93,6 +95,23 @@ def train_sft(
     counts = {"training": len(examples), "held_back": len(held_back), "left_out": teacher.left_out}
     about = {"examples": counts, "moves": dict(teacher.taught)}
     return run.fit(trainer, card, signature, validate, about, progress, command)
+
+
+class _Order(torch.utils.data.Sampler[int]):
+    """Batches of like lengths, by the seed and the epoch alone. The trainer's own sampler draws from the global
+    generator, so a run resumed within an epoch would see some examples twice and others never."""
+
+    def __init__(self, trainer: Any, lengths: list[int]) -> None:
+        self._trainer, self._lengths = trainer, lengths
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        arguments, epoch = self._trainer.args, int(self._trainer.state.epoch or 0)
+        generator = torch.Generator().manual_seed(Random(f"{arguments.seed}/{epoch}").getrandbits(32))
+        a_step = arguments.train_batch_size * arguments.gradient_accumulation_steps
+        return iter(get_length_grouped_indices(self._lengths, a_step, generator=generator))
 
 
 class _Teacher:
