@@ -26,6 +26,8 @@ class Agent:
     ) -> None:
         if k < 1:
             raise SimgymError(f"k must be at least 1, not {k}.")
+        if isinstance(backend, str):
+            raise SimgymError("A backend can be given from Python only. Pass --model to name the language model.")
         self.dialect, self.actions, self.k, self.backend = dialect, frozenset(actions), k, backend
         self.prepared = False
 

@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ, output_cap
 from simgym.core.sentence import Sentence
+from simgym.core.text import CHARACTER_LANGUAGES
 from simgym.core.view import View
 from simgym.envs.agents import Stage
 from simgym.envs.turns import Turns
@@ -140,12 +141,23 @@ class SingleShot(Agent):
     def _next(self, plan: Plan, view: View, actions: Collection[Action]) -> Move:
         due = view.source_ended or len(view.words) >= self.k
         if due and plan.steps and plan.steps[0][0] <= len(view.words):
-            move = self._move(plan.steps.pop(0)[1], view, actions)
-            return replace(move, final=move.final and plan.complete and not plan.steps)
+            move = self._move(plan.steps[0][1], view, actions)
+            move = replace(move, final=move.final and plan.complete and len(plan.steps) == 1)
+            idle = not (move.text or move.final or move.action is Action.DROP)
+            if view.source_ended and (idle or not view.legal[move.action]):
+                # A refused move ends the episode here, so it carries all that is still to be said.
+                left = "" if plan.complete else _rest(plan.translation, view)
+                return Move(Action.READ, left or self._unsaid(plan, view))
+            del plan.steps[0]
+            return move
         if not view.source_ended:
             return READ
         # READ is illegal here, so the rulebook counts it, and ends the episode with its text.
         return Move(Action.WRITE, final=True) if plan.complete else Move(Action.READ, _rest(plan.translation, view))
+
+    def _unsaid(self, plan: Plan, view: View) -> str:
+        moves = (self.dialect.move(said, view) for _, said in plan.steps)
+        return ("" if view.lang in CHARACTER_LANGUAGES else " ").join(one.text for one in moves if one and one.text)
 
 
 def _most_tokens(sentence: Sentence) -> int:

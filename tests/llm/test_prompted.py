@@ -197,6 +197,8 @@ def test_the_signature_follows_content_and_wording(name, figures, tmp_path, monk
         ("statistics={0}/zh.json", "zh.json has statistics for en-zh, not en-de"),
         ("statistics={0}/typo.json", "typo.json.*Unknown action 'drip'"),
         ("actions=drip", "Unknown action 'drip'"),
+        ("aligner=simalign", "from Python only"),
+        ("backend=endpoint", "Pass --model"),
     ],
 )
 def test_bad_options(options, cause, tmp_path):
@@ -252,6 +254,20 @@ def test_a_single_shot_plan_is_played_and_marked():
 def test_a_plan_that_falls_short_is_counted(replies, translation, delays):
     trace, sent = played(HOME, *replies, kind=SingleShot)
     assert (trace.translation, trace.delays, masked(trace), len(sent)) == (translation, delays, 1, len(replies))
+
+
+@pytest.mark.parametrize(
+    ("plan", "options"),
+    [
+        ("3. go => WRITE: Wir\n5. now. => WRITE gehen heim\nTRANSLATION: Wir gehen heim", {}),
+        ("1. We => WRITE: Wir\n2. um => DROP\n3. go => WRITE: gehen\n5. now. => WRITE: heim", {"k": 9}),
+        ("1. We => WRITE: Wir\n3. go => CUT: gehen\n5. now. => WRITE: heim", {"k": 9}),
+        ("3. go => WRITE: Wir\n5. now. => PRONOUN: gehen\n5. now. => WRITE: heim", {"actions": "none"}),
+    ],
+)
+def test_a_refused_move_at_the_last_word_keeps_the_rest_of_the_plan(plan, options):
+    trace, _ = played(HOME, plan, kind=SingleShot, **options)
+    assert (trace.translation, masked(trace)) == ("Wir gehen heim", 1)
 
 
 def test_a_single_shot_example_is_a_plan_that_plays():

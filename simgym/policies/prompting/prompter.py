@@ -42,6 +42,8 @@ class Prompter:
             raise SimgymError("shots, retrieval and show need examples=CORPUS.")
         if retrieval != "clusters" and (encoder or clusters):
             raise SimgymError("encoder and clusters need retrieval=clusters.")
+        if isinstance(aligner, str):
+            raise SimgymError("An aligner can be given from Python only, as the result of load_aligner.")
         self.salami = actions == "salami"
         self.actions = action_set("read" if actions in ("none", "salami") else actions)
         self._statistics, self._origin = None if statistics is None else Statistics.read(statistics), statistics
