@@ -18,19 +18,22 @@ from simgym.training.ppo_settings import PPOSettings
 
 TRAINING_FORMAT = 1
 RUN, RECIPE, CHECKPOINT, RESULT = "run.json", "settings.toml", "checkpoint.safetensors", "result.json"
-_FREE_TO_CHANGE = ("steps", "cache", "device", "validate_every")
-_DERIVED = ("causal",)
+
+Comparison = list[tuple[str, Any, Any]]
+"""Keys, each with its stored value and its new one."""
 
 
 class TrainingFolder:
     kind, format = "ppo", TRAINING_FORMAT
+    free_to_change: tuple[str, ...] = ("steps", "cache", "device", "validate_every", "causal")
+    """No difference in these makes another run. `causal` follows from other keys."""
 
     def __init__(self, path: str | Path, overwrite: bool = False) -> None:
         self.path, self._overwrite = Path(path).expanduser(), overwrite
 
     def check(self, settings: Mapping[str, Any], signature: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but this run, as far as `signature` is known."""
-        present = [name for name in (RUN, RECIPE, CHECKPOINT, POLICY_FILE, RESULT) if (self.path / name).exists()]
+        present = [path.name for path in self.files() if path.parent == self.path]
         if self._overwrite or not present:
             return
         remedy = "Choose another --out, or pass --overwrite to replace it."
@@ -38,19 +41,22 @@ class TrainingFolder:
             stored = json.loads((self.path / RUN).read_bytes())
             if (stored["kind"], stored["format"]) != (self.kind, self.format):
                 raise ValueError
-            # A run from before a setting existed had its default.
-            then = PPOSettings().model_dump(mode="json") | stored["settings"]
-            compared = [(key, then.get(key), new) for key, new in settings.items()]
-            compared += [(key, stored["signature"].get(key), new) for key, new in signature.items()]
+            compared = self._compared(stored, settings, signature)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            raise SimgymError(
-                f"{self.path} holds a {present[0]} of no known `simgym train ppo` run. {remedy}"
-            ) from None
-        if CHECKPOINT not in present and POLICY_FILE not in present:
-            return  # That run stopped before it had learned anything.
+            cause = f"holds a {present[0]} of no known `simgym train {self.kind}` run"
+            raise SimgymError(f"{self.path} {cause}. {remedy}") from None
         for key, old, new in compared:
-            if old != new and key not in _FREE_TO_CHANGE + _DERIVED:
+            if old != new and key not in self.free_to_change:
                 raise SimgymError(f"{self.path} holds a different run: its {key} is {old}, not {new}. {remedy}")
+
+    def _compared(
+        self, stored: Mapping[str, Any], settings: Mapping[str, Any], signature: Mapping[str, Any]
+    ) -> Comparison:
+        # A run from before a setting existed had its default.
+        then = PPOSettings().model_dump(mode="json") | stored["settings"]
+        compared = side_by_side(then, settings) + side_by_side(stored["signature"], signature)
+        # A run that stopped before it had learned anything stands in no other's way.
+        return compared if any((self.path / name).exists() for name in (CHECKPOINT, POLICY_FILE)) else []
 
     def begin(self, settings: Mapping[str, Any], signature: Mapping[str, Any], about: Mapping[str, Any]) -> None:
         with writing_to(self.path):
@@ -93,6 +99,10 @@ class TrainingFolder:
                 return {name: stored.get_tensor(name) for name in names}, json.loads(stored.metadata()["progress"])
         except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
             raise SimgymError(f"{file} is damaged: {error}. Pass --overwrite to train anew.") from None
+
+
+def side_by_side(stored: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
+    return [(key, stored.get(key), value) for key, value in new.items()]
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:

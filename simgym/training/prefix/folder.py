@@ -1,6 +1,5 @@
 """The folder of a prefix-training run: the chosen model as transformers lays it out, and what resuming needs."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from transformers.utils import logging
 from simgym.core.errors import SimgymError
 from simgym.core.files import write_atomically
 from simgym.runtime.folders import writing_to
-from simgym.training.checkpoint import CHECKPOINT, RUN, TrainingFolder
+from simgym.training.checkpoint import CHECKPOINT, Comparison, TrainingFolder, side_by_side
 
 PREFIX_FORMAT = 1
 WEIGHTS = "model.safetensors"
@@ -30,26 +29,11 @@ class ModelFolder(TrainingFolder):
     signed: tuple[str, ...] = ("data", "limit", "lang", "source_lang", "preset", "model")
     """The signature stands for these settings, so that corpora and the starting model may move."""
 
-    def check(self, settings: Mapping[str, Any], signature: Mapping[str, str]) -> None:
-        """Refuse a folder that holds anything but this run."""
-        present = [path.name for path in self.files() if path.parent == self.path]
-        if self._overwrite or not present:
-            return
-        remedy = "Choose another --out, or pass --overwrite to replace it."
-        try:
-            stored = json.loads((self.path / RUN).read_bytes())
-            if (stored["kind"], stored["format"]) != (self.kind, self.format):
-                raise ValueError
-            compared = [(key, stored["signature"].get(key), new) for key, new in signature.items()]
-            compared += [
-                (key, stored["settings"].get(key), new) for key, new in settings.items() if key not in self.signed
-            ]
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            cause = f"holds a {present[0]} of no known `simgym train {self.kind}` run"
-            raise SimgymError(f"{self.path} {cause}. {remedy}") from None
-        for key, old, new in compared:
-            if old != new and key not in self.free_to_change:
-                raise SimgymError(f"{self.path} holds a different run: its {key} is {old}, not {new}. {remedy}")
+    def _compared(
+        self, stored: Mapping[str, Any], settings: Mapping[str, Any], signature: Mapping[str, Any]
+    ) -> Comparison:
+        unsigned = {key: value for key, value in settings.items() if key not in self.signed}
+        return side_by_side(stored["signature"], signature) + side_by_side(stored["settings"], unsigned)
 
     def files(self) -> list[Path]:
         return [*super().files(), *(path for name in _MODEL_FILES if (path := self.path / name).exists())]
