@@ -1,23 +1,23 @@
-"""The worker's program, run by the Python of unbabel-comet's venv, where simgym is not installed.
+"""Holds a COMET model, in unbabel-comet's venv, for `simgym/runtime/answering.py`."""
 
-    python serve.py CHECKPOINT DEVICE BATCH_SIZE
-
-It answers with one JSON object a line: first what it loaded, then the scores for each line of samples that it is sent.
-An answer with the key `error` reports a failure. It ends when its input closes, as it does when the parent dies.
-"""
+from __future__ import annotations
 
 import hashlib
-import json
-import os
-import queue
 import runpy
-import sys
-import threading
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+
+
+def start(checkpoint: str, device: str, batch_size: str) -> tuple[dict[str, Any], Callable[..., Any] | None]:
+    try:
+        model = load(Path(checkpoint))
+    except ValueError as error:  # It says what is wrong with the checkpoint, and needs no place in the code.
+        return {"error": str(error)}, None
+    return describe(model), partial(score, model, device=device, batch_size=int(batch_size))
 
 
 def load(path: Path) -> Any:
@@ -68,34 +68,3 @@ def _too_long(model: Any, samples: list[dict[str, str]]) -> dict[str, Any]:
         if (sum(lengths) if joined else max(lengths)) > limit:
             cut.append(texts[lengths.index(max(lengths))])
     return {"cut": cut, "limit": limit}
-
-
-def _listen(lines: Iterable[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
-    for line in lines:
-        requests.put(line)
-    os._exit(0)
-
-
-def main(checkpoint: str, device: str, batch_size: str) -> None:
-    # Whatever the libraries print goes to standard error, and so stays out of the answers.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
-    model = None
-    while True:
-        try:
-            if model is None:
-                model = load(Path(checkpoint))
-                answer = describe(model)
-            else:
-                answer = score(model, json.loads(requests.get()), device, int(batch_size))
-        except Exception as error:
-            answer = {"error": str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"}
-        print(json.dumps(answer), file=answers, flush=True)
-        if model is None:
-            os._exit(1)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from simgym.core.errors import SimgymError
+from simgym.runtime.children import python_of
 from simgym.runtime.home import home
 
 VARIABLE = "SIMGYM_COMET_VENV"
@@ -28,7 +29,7 @@ def venv_folder() -> Path:
 
 
 def venv_python() -> Path:
-    return venv_folder() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    return python_of(venv_folder())
 
 
 def set_up(python: str | None = None) -> Path:

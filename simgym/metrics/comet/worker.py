@@ -10,7 +10,7 @@ from simgym.core.errors import SimgymError
 from simgym.metrics.comet.files import ModelFiles
 from simgym.metrics.comet.tokens import warn_of_cut
 from simgym.metrics.comet.venv import VARIABLE, venv_folder, venv_python
-from simgym.runtime.children import Child, WorkerEndedError, WorkerError
+from simgym.runtime.children import ANSWERING, Child, WorkerEndedError, WorkerError
 from simgym.runtime.devices import resolve_device
 from simgym.runtime.memo import Memo
 
@@ -111,8 +111,9 @@ def _start(arguments: Sequence[str]) -> Child:
     """A running `serve.py` that has loaded its model."""
     _require_venv()
     env = {key: value for key, value in os.environ.items() if not key.startswith(_JOB_VARIABLES)}
+    program = Path(__file__).with_name("serve.py")
     with _with_advice():
-        return Child("The COMET worker", [venv_python(), "-I", Path(__file__).with_name("serve.py"), *arguments], env)
+        return Child("The COMET worker", [venv_python(), "-I", ANSWERING, program, *arguments], env)
 
 
 @contextmanager

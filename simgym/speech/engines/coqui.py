@@ -8,7 +8,7 @@ import numpy as np
 
 from simgym.core.errors import SimgymError
 from simgym.core.text import CHARACTER_LANGUAGES, SENTENCE_MARKS
-from simgym.runtime.children import Child, WorkerError, python_of
+from simgym.runtime.children import ANSWERING, Child, WorkerError, python_of
 from simgym.runtime.home import home
 from simgym.speech.engines.base import Utterance
 
@@ -73,7 +73,8 @@ class Coqui:
         self.signature = f"coqui@{self._version}:{listed}".rstrip(":")
 
     def _start(self) -> Child:
+        program = Path(__file__).with_name("coqui_worker.py")
         try:
-            return Child("The Coqui worker", [self._python, "-I", Path(__file__).with_name("coqui_worker.py")])
+            return Child("The Coqui worker", [self._python, "-I", ANSWERING, program])
         except WorkerError as error:
             raise SimgymError(f"Coqui TTS does not load in {self._venv} ({error}). Run {self._install}.") from None

@@ -1,23 +1,17 @@
-"""The Coqui worker's program, run by the Python of Coqui's venv, where simgym is not installed.
-
-It answers with one JSON object a line: first the library's version, then the samples for each request that it is sent.
-An answer with the key `error` reports a failure. It ends when its input closes.
-"""
+"""Holds a Coqui voice, in Coqui's venv, for `simgym/runtime/answering.py`."""
 
 import base64
-import json
-import os
 import struct
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 
-def greet() -> dict[str, Any]:
+def start() -> tuple[dict[str, Any], Callable[[dict[str, Any]], dict[str, Any]]]:
     import TTS.api
 
-    return {"version": getattr(TTS, "__version__", "unknown")}
+    return {"version": getattr(TTS, "__version__", "unknown")}, lambda request: speak(**request)
 
 
 @lru_cache(maxsize=1)
@@ -40,25 +34,3 @@ def speak(model: str, text: str, speaker: str | None, language: str | None, devi
     samples = voice.tts(text=text, speaker=speaker, language=language)
     packed = struct.pack(f"<{len(samples)}f", *samples)
     return {"samples": base64.b64encode(packed).decode(), "rate": int(voice.synthesizer.output_sample_rate)}
-
-
-def main() -> None:
-    # What the library prints stays out of the answers, and a question that it asks cannot swallow a request.
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-
-    def answer(work: Callable[[], dict[str, Any]]) -> None:
-        try:
-            result = work()
-        except Exception as error:
-            result = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(result), file=answers, flush=True)
-
-    answer(greet)
-    for line in requests:
-        answer(partial(speak, **json.loads(line)))
-
-
-if __name__ == "__main__":
-    main()
