@@ -18,7 +18,8 @@ from kept_runs import LAGS, NAMES, Runs, arguments_of, curves_in, digits, gain, 
 
 from simgym import SimgymError, load_policy
 from simgym.core.files import write_atomically
-from simgym.evaluation.comparison import Bootstrap, Point, at_lag, best_of, draw_curves
+from simgym.evaluation.comparison import Bootstrap, Point, at_lag, best_of
+from simgym.evaluation.curves import draw_curves
 from simgym.evaluation.sweep import expand_all
 from simgym.metrics import load_scorer
 from simgym.translators.base import is_causal

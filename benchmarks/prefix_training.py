@@ -13,7 +13,8 @@ from kept_runs import NAMES, Runs, gain, print_table, shown
 from measuring import public_data
 
 from simgym.core.files import write_atomically
-from simgym.evaluation.comparison import Bootstrap, Point, at_lag, draw_curves
+from simgym.evaluation.comparison import Bootstrap, Point, at_lag
+from simgym.evaluation.curves import draw_curves
 from simgym.evaluation.report import report
 from simgym.runtime.settings import read_toml
 from simgym.training.prefix.settings import PrefixSettings

@@ -4,7 +4,6 @@ Every score here is an array of draws: the corpus's own value first, then its va
 `Bootstrap` share their resamples, so the difference of two arrays is paired. NaN means that a lag was not reached.
 """
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -119,24 +118,3 @@ def p_value(difference: np.ndarray) -> float:
     resampled = difference[1:][~np.isnan(difference[1:])]
     rarer = min(np.count_nonzero(resampled <= 0), np.count_nonzero(resampled >= 0))
     return min(1.0, 2 * (int(rarer) + 1) / (len(resampled) + 1))
-
-
-def draw_curves(title: str, curves: Mapping[str, Sequence[Sequence[Point]]], metric: str, level: Point | None) -> bytes:
-    """`metric` against lag as a PNG. Each name has a colour and one or more curves; `level` is offline's run."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 4.4), layout="constrained")
-    axes = figure.subplots()
-    for number, (name, group) in enumerate(curves.items()):
-        for at, curve in enumerate(group):
-            xs, ys = zip(*sorted((point["lag_s"][0], point[metric][0]) for point in curve), strict=True)
-            marker = "osD^vPX*"[number % 8]
-            axes.plot(xs, ys, marker=marker, markersize=4, color=f"C{number}", label=None if at else name)
-    if level is not None:
-        axes.axhline(level[metric][0], color="0.3", linestyle=":", label=f"offline ({level['lag_s'][0]:.1f} s)")
-    axes.set(xlabel="lag_s (seconds)", ylabel={"chrf": "chrF", "bleu": "BLEU"}.get(metric, metric), title=title)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    axes.legend(loc="lower right")
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
-    return picture.getvalue()

@@ -34,11 +34,6 @@ class Front:
     states: int
     """How many states were expanded."""
 
-    def best_quality(self, lag_s: float) -> float | None:
-        """The most that any episode reaches with at most this lag. None if no episode is so fast."""
-        within = [point.quality for point in self.points if point.lag_s <= lag_s + 10**-_SAME_LAG_DIGITS]
-        return max(within, default=None)
-
 
 def exact_front(
     sentence: Sentence,

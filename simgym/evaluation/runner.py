@@ -1,11 +1,9 @@
 """Evaluating policies: check the input, play what is not yet played, and score it."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,26 +19,19 @@ from simgym.data import load_corpus
 from simgym.envs import ENV_ID, TALK_ENV_ID, TEXT_ENV_ID
 from simgym.envs.agents import Stage, writes_text
 from simgym.envs.turns import action_set
+from simgym.evaluation.jobs import check_setup, jobs_left, pack_policy
 from simgym.evaluation.options import Options, name_of
 from simgym.evaluation.player import Job, Player, Setup
-from simgym.evaluation.report import reference_free, report
-from simgym.evaluation.rescoring import add_reward
 from simgym.evaluation.run_folder import RunFolder
-from simgym.evaluation.talks import remainder, unbroken
+from simgym.evaluation.scoring import Scoring
+from simgym.evaluation.talks import unbroken
 from simgym.evaluation.training_record import training_record
-from simgym.metrics import Scorer, load_scorer
-from simgym.policies import load_policy, policy_signature, trained_policy
-from simgym.policies.learned import weights_file
-from simgym.rewards import Reward, load_reward
+from simgym.policies import load_policy, policy_signature
 from simgym.runtime.clocks import load_clock
 from simgym.runtime.cluster import RayWorkers, ThisProcess, check_workers, open_workers
-from simgym.runtime.devices import resolve_device
-from simgym.runtime.parcels import Parcel, pack_code, pack_file
+from simgym.runtime.parcels import Parcel, pack_code
 from simgym.runtime.presets import load_preset
 from simgym.translators.base import is_causal
-
-_BATCHES_A_JOB = 4
-"""A batch thins out as its job ends, so short jobs are slow; long ones leave workers idle at the end of a run."""
 
 Workers = ThisProcess[Job, Setup | Trace] | RayWorkers[Job, Setup | Trace]
 
@@ -70,13 +61,13 @@ def evaluate_each(runs: Sequence[tuple[Any, str | Path | None]], data: Any, opti
     """Evaluate each policy into its folder, on one set of models. All are checked before any model loads."""
     bench = _Bench(data, options)
     entries = [bench.enter(turn, policy, out) for turn, (policy, out) in enumerate(runs)]
-    bench.load_scoring()
+    scoring = Scoring(options, bench.corpus)
     with open_workers(
         bench.player(), workers=options.workers, address=options.ray, gpus=options.device != "cpu"
     ) as workers:
         # An agent holds its model, so each is let go once it has played.
         while entries:
-            yield bench.run(entries.pop(0), workers)
+            yield bench.run(entries.pop(0), workers, scoring)
 
 
 def signed_policy(spec: str, policy: object) -> str:
@@ -115,9 +106,6 @@ class _Bench:
                 "the answers that a loaded one remembers would count as instant."
             )
         self.on_ray = check_workers(options.workers, options.ray)
-        self.scorers: list[Scorer] = []
-        self.reward: Reward | None = None
-        self.notes: list[str] = []
         options.check_scoring()
 
     def enter(self, turn: int, policy: Any, out: str | Path | None) -> _Entry:
@@ -130,7 +118,7 @@ class _Bench:
         if not is_agent:
             self.translator = options.chosen_translator(corpus.source_lang, corpus.lang)
         if is_spec and self.on_ray:
-            loaded = _packed(name)
+            loaded = pack_policy(name)
         description: dict[str, Any] = {
             "command": list(options.command),
             "settings": {
@@ -166,26 +154,6 @@ class _Bench:
             folder.check(description)
         return _Entry(Job(turn, loaded), name, description, folder, causal)
 
-    def load_scoring(self) -> None:
-        """Before any sentence is played, so that a scorer that cannot load wastes no run."""
-        options = self.options
-        # The machine that scores may lack the device that a cluster's workers have.
-        device = "auto" if options.ray and options.device != "cpu" else options.device
-        if device != "auto":
-            resolve_device(device)
-        for spec in options.chosen_scorers():
-            self.scorers.append(load_scorer(spec, lang=self.corpus.lang, device=device, cache=options.cache))
-        if options.reward is not None:
-            self.reward = load_reward(options.reward, scorer=self.scorers[0])
-        needy = [scorer for scorer in self.scorers if scorer.needs_reference and not self.corpus.has_references]
-        if needy and options.quality:
-            raise SimgymError(
-                f"The scorer '{needy[0].name}' needs references, and {self.corpus.name} lacks them. "
-                "Leave --quality out, or choose a reference-free scorer such as comet-kiwi."
-            )
-        if needy:
-            self.scorers, self.notes = reference_free(self.scorers)
-
     def player(self) -> Player:
         translator, corpus, options = self.translator, self.corpus, self.options
         if isinstance(translator, str):
@@ -216,25 +184,23 @@ class _Bench:
         given = self.options.translator
         return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
-    def run(self, entry: _Entry, workers: Workers) -> Evaluation:
+    def run(self, entry: _Entry, workers: Workers, scoring: Scoring) -> Evaluation:
         *_, (_, setup) = workers.stream([entry.job])
         assert isinstance(setup, Setup)
-        _check_setup(setup, replace(setup, version=VERSION))
+        check_setup(setup, replace(setup, version=VERSION))
         signature = {**entry.description["signature"], "translator": setup.translator}
         signature["causal"] = entry.causal and setup.causal
-        if self.reward is not None:
-            signature["reward"] = self.reward.signature
-        scoring = {"quality": " ".join(scorer.signature for scorer in self.scorers)}
         folder = entry.folder
         settings = {**entry.description["settings"], "batch_size": setup.batch_size}
-        description = {**entry.description, "settings": settings, "signature": signature | scoring}
+        description = {**entry.description, "settings": settings, "signature": signature | scoring.signature}
         with folder.open(description) if folder else nullcontext():
             done = unbroken(self.talks, folder.recover(self._belongs)) if folder else {}
             resumed = len(done)
-            with self._progress(entry.name, resumed) as advance:
-                for _, item in workers.stream(self._jobs(entry.job, done, workers.size, setup.batch_size)):
+            jobs = jobs_left(entry.job, self.talks, done, workers.size, setup.batch_size, on_ray=self.on_ray)
+            with _progress(entry.name, resumed, len(self.corpus), shown=self.options.progress) as advance:
+                for _, item in workers.stream(jobs):
                     if isinstance(item, Setup):
-                        _check_setup(item, setup)
+                        check_setup(item, setup)
                     # A job that starts again may play differently, and a talk's later sentences follow the new attempt.
                     elif (old := done.get(item.sentence.index)) is None or (self.options.talks and old != item):
                         if folder:
@@ -244,34 +210,12 @@ class _Bench:
             traces = [done[sentence.index] for sentence in self.corpus]
             if folder:
                 folder.store_traces(traces)
-            scores = self._score(traces, signature)
+            scores = scoring(traces, signature)
             if description.get("training", {}).get("data") == self.corpus.fingerprint:
                 scores["notes"].append(f"{entry.name} was trained on this corpus, so these are not held-out scores.")
             if folder:
                 folder.store_scores(scores)
         return Evaluation(scores, traces, resumed)
-
-    def _score(self, traces: Sequence[Trace], signature: dict[str, Any]) -> dict[str, Any]:
-        own = {key: signature[key] for key in ("env", "actions", "policy", "translator", "causal")}
-        scores = report(traces, self.scorers, signature=own)
-        scores["notes"] += self.notes
-        if self.reward is not None:
-            add_reward(scores, traces, self.reward)
-        return scores
-
-    def _jobs(self, job: Job, done: dict[int, Trace], workers: int, batch_size: int) -> list[Job]:
-        """A talk is never split: each of its sentences needs the one before."""
-        pending = [remainder(talk, done) for talk in self.talks if talk[-1].index not in done]
-        if not pending:
-            return []
-        size = math.ceil(len(pending) / workers)
-        if self.on_ray:
-            size = math.ceil(size / math.ceil(size / (_BATCHES_A_JOB * batch_size)))
-        jobs = []
-        for start in range(0, len(pending), size):
-            talks, after = zip(*pending[start : start + size], strict=True)
-            jobs.append(replace(job, sentences=list(chain(*talks)), after=list(chain(*after))))
-        return jobs
 
     def _belongs(self, trace: Trace) -> bool:
         index = trace.sentence.index
@@ -282,32 +226,16 @@ class _Bench:
         """A trace from a worker brings its own copy of the sentence."""
         return replace(trace, sentence=self.corpus[trace.sentence.index])
 
-    @contextmanager
-    def _progress(self, name: str, resumed: int) -> Iterator[Callable[[int], None]]:
-        if not self.options.progress:
-            yield lambda _: None
-            return
-        console = Console(stderr=True)
-        if resumed:
-            console.print(
-                f"Resuming {escape(name)}: {resumed} of {len(self.corpus)} sentences are done.", soft_wrap=True
-            )
-        columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-        with Progress("{task.description}", *columns, console=console, refresh_per_second=2) as bar:
-            task = bar.add_task(escape(name), total=len(self.corpus), completed=resumed)
-            yield lambda count: bar.update(task, completed=count)
 
-
-def _packed(policy: str) -> Parcel:
-    if not (trained := trained_policy(policy)):
-        return pack_code(policy)
-    parcel = pack_file(weights_file(trained[0]))
-    return replace(parcel, spec=parcel.spec + policy.removeprefix(trained[0]))
-
-
-def _check_setup(found: Setup, expected: Setup) -> None:
-    if found != expected:
-        raise SimgymError(
-            f"A worker has simgym {found.version} and the translator {found.translator}, but this run has simgym "
-            f"{expected.version} and {expected.translator}. Give every node the same release, model and kind of device."
-        )
+@contextmanager
+def _progress(name: str, resumed: int, total: int, *, shown: bool) -> Iterator[Callable[[int], None]]:
+    if not shown:
+        yield lambda _: None
+        return
+    console = Console(stderr=True)
+    if resumed:
+        console.print(f"Resuming {escape(name)}: {resumed} of {total} sentences are done.", soft_wrap=True)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+    with Progress("{task.description}", *columns, console=console, refresh_per_second=2) as bar:
+        task = bar.add_task(escape(name), total=total, completed=resumed)
+        yield lambda count: bar.update(task, completed=count)

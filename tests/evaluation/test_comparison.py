@@ -4,7 +4,8 @@ import sacrebleu
 
 from simgym import Action, Move, SimgymError, load_corpus
 from simgym.core.episode import READ, play
-from simgym.evaluation.comparison import Bootstrap, at_lag, best_of, draw_curves, estimate
+from simgym.evaluation.comparison import Bootstrap, at_lag, best_of, estimate
+from simgym.evaluation.curves import draw_curves
 from simgym.evaluation.report import report
 
 SENTENCES = list(load_corpus("sample", lang="de"))[:20]

@@ -9,7 +9,7 @@ from simgym.core.errors import SimgymError
 from simgym.core.trace_file import read_traces
 from simgym.data import load_corpus
 from simgym.envs.rollout import run_policy
-from simgym.evaluation import player, runner
+from simgym.evaluation import player, scoring
 from simgym.evaluation.runner import evaluate
 from simgym.evaluation.sweep import expand, folder_name
 from simgym.policies import load_policy
@@ -80,7 +80,7 @@ def test_eval_writes_the_traces_of_a_plain_rollout_and_their_scores(cli, tmp_pat
 )
 def test_bad_input_gets_one_message_before_any_model_loads(cli, tmp_path, monkeypatch, loads, arguments, words):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runner, "load_scorer", lambda *_, **__: pytest.fail("a scorer was loaded"))
+    monkeypatch.setattr(scoring, "load_scorer", lambda *_, **__: pytest.fail("a scorer was loaded"))
     Path("empty.jsonl").touch()
     Path("uneven.en").write_text("One.\nTwo.\n")
     Path("uneven.de").write_text("Eins.\n")

@@ -15,7 +15,7 @@ from ray_cluster import two_nodes
 from simgym.core.errors import SimgymError
 from simgym.core.trace_file import read_traces
 from simgym.envs.features import FEATURES
-from simgym.evaluation import player, runner
+from simgym.evaluation import jobs, player, runner
 from simgym.evaluation.runner import Evaluation, evaluate
 from simgym.evaluation.sweep import folder_name, sweep
 from simgym.policies.learned import Learned
@@ -175,7 +175,8 @@ def policy(turns):
             shutil.rmtree(here)
         return parcel
 
-    monkeypatch.setattr(runner, "pack_code", pack_and_remove)
+    for module in (jobs, runner):
+        monkeypatch.setattr(module, "pack_code", pack_and_remove)
     dice = np.random.default_rng(0)
     Learned([(dice.normal(size=(6, len(FEATURES))), np.zeros(6))]).save(here / "trained")
     trained = evaluate(here / "trained", translator=translator, **SETTINGS)

@@ -56,7 +56,8 @@ def test_it_bounds_wait_k_and_every_choice_of_episodes(t5):
     fronts = [exact_front(sentence, t5, CHRF) for sentence in (SEEN, OPEN)]
     for spec in ("wait-k:k=1", "wait-k:k=2", "wait-k:k=3", "offline"):
         points = points_of(run_policy(load_policy(spec), [SEEN, OPEN], t5), CHRF)
-        assert all(front.best_quality(p.lag_s) >= p.quality for front, p in zip(fronts, points, strict=True))
+        for front, point in zip(fronts, points, strict=True):
+            assert any(best.lag_s <= point.lag_s + 1e-9 and best.quality >= point.quality for best in front.points)
     means = [
         (fmean(point.lag_s for point in chosen), fmean(point.quality for point in chosen))
         for chosen in product(*(front.points for front in fronts))
