@@ -47,6 +47,8 @@ def load_llm(name: str, precision: Precision = "auto", device: str = "auto") -> 
     if Path(name, "adapter_config.json").exists():
         raise SimgymError(f"{name} holds an adapter, not a whole model. Pass it as --policy.")
     with loading(name, "language model", "Pass --model with the hub name or the folder of a causal language model."):
+        if Path(name).is_dir() and not Path(name, "config.json").is_file():
+            raise FileNotFoundError("it has no config.json")
         tokenizer = AutoTokenizer.from_pretrained(name)
         model = load_weights(AutoModelForCausalLM, name, **arguments)
         model = model if on_cuda else model.to(device)

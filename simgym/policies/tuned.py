@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 
 from simgym.core.actions import Move
 from simgym.core.errors import SimgymError
+from simgym.core.limits import SETTINGS_BYTES, read_bounded
 from simgym.envs.agents import Stage
 from simgym.envs.turns import Turns, action_set
 from simgym.llm import Backend
@@ -125,6 +126,9 @@ def adapter_hash(path: str | Path) -> str:
 
 def _read_object(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError, RecursionError) as error:
-        raise SimgymError(f"Cannot read {path}: {error}.") from None
+        values = json.loads(read_bounded(path, SETTINGS_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise SimgymError(f"{path}: not valid JSON: {error}.") from None
+    if not isinstance(values, dict):
+        raise SimgymError(f"{path} must hold a JSON object.")
+    return values

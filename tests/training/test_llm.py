@@ -223,6 +223,18 @@ def test_an_adapter_that_lacks_weights_is_refused(place, sft, tmp_path):
         run_policy(load_policy(out), load_corpus(place / "pairs.tsv", lang="de", limit=1))
 
 
+@pytest.mark.parametrize(("text", "message"), [("", "not valid JSON"), ("[1]", "JSON object"), ("{}", "has format")])
+def test_a_damaged_card_is_named(tmp_path, text, message):
+    (tmp_path / "agent.json").write_text(text)
+    with pytest.raises(SimgymError, match=f"agent.json.*{message}"):
+        load_policy(tmp_path)
+
+
+def test_another_kind_of_run_is_no_model(place, tmp_path):
+    with pytest.raises(SimgymError, match=r"has no config\.json"):
+        train_sft(sft_settings(place, model=str(tmp_path)), place / "never")
+
+
 def test_an_adapters_signature_follows_its_scale(sft, tmp_path):
     out = shutil.copytree(sft, tmp_path / "sft")
     config = json.loads((out / "adapter_config.json").read_text())
