@@ -105,6 +105,10 @@ def print_board(board: "Board") -> None:
     print(f"Accepted: {sum(len(group.entries) for group in board.groups)}. Refused: {len(board.refused)}.")
 
 
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def _print_group(group: "Group") -> None:
     from rich import box
     from rich.console import Console
@@ -123,12 +127,12 @@ def _print_group(group: "Group") -> None:
                 "" if whole else " / ".join(dict.fromkeys(entry.setting for entry in row.entries)),
                 *(value, f"{low} to {high}", f"{row.spread.deviation:.{metric.decimals}f}" if row.spread else ""),
                 "" if whole else f"{row.scores['lag_s']:.2f}",
-                f"{row.against_best.p_value:.3f}" if row.against_best else "",
+                _p_value(row.against_best.p_value) if row.against_best else "",
             )
     print(f"{group.title} ({group.sentences} sentences)")
     # Wide enough that no number is ever cut short.
     Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
-    for note in group.notes:
+    for note in (group.whole_curves.description, *group.notes):
         print(note)
     for entry in group.entries:
         for badge in entry.badges:

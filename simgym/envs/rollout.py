@@ -70,6 +70,10 @@ def _numbered(
     timed = clock is not None and clock.computation_aware
     if writes_text(policy):
         translator = NoTranslator()
+        if timed and getattr(policy, "warms_up", False) and (sentences := list(sentences)):
+            # Its first episode loads examples and reads the prompt that all share, which is no part of any move.
+            first = Sentence.from_text("? ?", lang=sentences[0].lang, source_lang=sentences[0].source_lang)
+            run_policy(policy, [first], actions=actions)
     elif translator is None:
         raise SimgymError("This policy gives bare actions, so it needs a translator.")
     elif timed and is_causal(translator):

@@ -9,7 +9,8 @@ from simgym.policies import trained_policy
 
 _BLEU_REWARDS = ("gu2017", "hibiki")
 """They pay BLEU whatever the scorer is."""
-_PRETRAINED = {"rewarded_with": ["chrf"]}
+_PRETRAINED = {"rewarded_with": ["chrf"], "data": "5e513f1ac2d0"}
+"""The corpus is ACL 60/60 dev, with its sentences' durations."""
 
 
 def training_record(policy: str, agent_model: str | None = None) -> dict[str, Any]:
@@ -25,6 +26,7 @@ def training_record(policy: str, agent_model: str | None = None) -> dict[str, An
         signature, seed = stored["signature"], stored.get("settings", {}).get("seed")
         scorer, reward = str(signature.get("quality") or ""), str(signature.get("reward") or "")
         rewarded = ["bleu"] if reward.startswith(_BLEU_REWARDS) else [scorer.partition(":")[0]] if scorer else []
+        rewarded += ["bleu"] * ("bleu" in reward and "bleu" not in rewarded)
         folder = folder.resolve()
         name = folder.parent.name if re.fullmatch(r"seed-\d+", folder.name) else folder.name
         return {"name": name, "seed": seed, "rewarded_with": rewarded, "data": signature.get("data")}

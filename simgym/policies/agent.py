@@ -19,7 +19,7 @@ DIALOGUE = "dialogue"
 class Agent:
     """It may only READ until `k` words have been heard. `prepare` loads the backend, unless one was given."""
 
-    writes_text = True
+    writes_text = warms_up = True
 
     def __init__(
         self, dialect: Dialect, actions: Collection[Action] = ALL_ACTIONS, k: int = 1, backend: Backend | None = None

@@ -69,7 +69,7 @@ class Card(Settings):
 class Tuned:
     """`k` is TransLLaMA's gate on the start. `--model` may name a copy of the base model, and give its options."""
 
-    writes_text = True
+    writes_text = warms_up = True
 
     def __init__(self, path: str | Path, k: int | None = None) -> None:
         self.path, self.card = Path(path), Card.read(Path(path))

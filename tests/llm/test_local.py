@@ -1,11 +1,12 @@
 import weakref
+from types import SimpleNamespace
 
 import pytest
 import torch
 from llm_checkpoints import qwen3, qwen3_tokenizer
 from transformers import AutoTokenizer, MambaConfig, MambaForCausalLM
 
-from simgym import Action, Sentence, SimgymError
+from simgym import Action, Clock, Sentence, SimgymError
 from simgym.envs.rollout import run_policy
 from simgym.evaluation.peeking import unread_words_test
 from simgym.llm import Ask, Dialogue, Option, load_backend, local
@@ -176,3 +177,16 @@ def test_a_password_in_a_mistyped_spec_is_not_printed(cli):
         "endpoint:url=http://me:hunter2hunter2@127.0.0.1:9/v1,model",
     )
     assert run.code == 2 and "key=value" in run.err and "hunter2" not in run.err
+
+
+def test_an_agents_first_load_is_not_charged_to_a_sentence(backend, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("simgym.envs.rollout.time", SimpleNamespace(perf_counter=lambda: now[0]))
+
+    def slow_at_first(view, actions):
+        now[0] = 60.0
+        return "Interpret."
+
+    agent, sentence = Agent(Chat(slow_at_first), backend=backend), Sentence.from_text("We won.", lang="de")
+    [trace] = run_policy(agent, [sentence], clock=Clock(computation_aware=True))
+    assert now == [60.0] and not any(step.compute_s for step in trace.steps)

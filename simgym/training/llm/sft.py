@@ -20,6 +20,7 @@ from simgym.core.sentence import Sentence
 from simgym.core.text import language
 from simgym.core.trace import Trace
 from simgym.core.trace_file import dumps, read_traces
+from simgym.data import fingerprint
 from simgym.evaluation.rescoring import find_stored
 from simgym.llm import Dialogue, chosen_llm
 from simgym.llm.scribe import Scribe
@@ -28,7 +29,7 @@ from simgym.runtime.optional import library
 from simgym.training.llm.lessons import aligned_script, prefix_lesson, stream_lesson, trace_script
 from simgym.training.llm.run import Run, base_of, quiet
 from simgym.training.llm.settings import SFTSettings
-from simgym.training.pairs import read_pairs, text_hash
+from simgym.training.pairs import read_pairs
 
 _NOT_LEARNED = -100
 _ALIGNED_AT_ONCE = 256
@@ -59,7 +60,7 @@ def train_sft(
     )
     name = chosen_llm(settings.model, settings.preset)
     weights = run.load(name)
-    signature = {"languages": "-".join(languages), "model": weights.name, "data": text_hash(sentences)}
+    signature = {"languages": "-".join(languages), "model": weights.name, "data": fingerprint(sentences)}
     signature["traces"] = hashlib.sha256("".join(map(dumps, traces)).encode()).hexdigest()[:12] if traces else ""
     run.folder.check(settings.model_dump(mode="json"), signature)
     with run.arguments.main_process_first():
