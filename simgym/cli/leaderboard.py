@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from simgym.cli import options
-from simgym.cli.eval import output_to_stderr
+from simgym.cli.terminal import output_to_stderr
 from simgym.core.errors import SimgymError
 
 if TYPE_CHECKING:

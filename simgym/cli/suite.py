@@ -13,7 +13,8 @@ import typer
 from typer import Argument, Option
 
 from simgym.cli import options
-from simgym.cli.eval import BatchSize, RayAddress, Workers, output_to_stderr
+from simgym.cli.options import BatchSize, RayAddress, Workers
+from simgym.cli.terminal import output_to_stderr
 from simgym.core.errors import SimgymError
 
 if TYPE_CHECKING:

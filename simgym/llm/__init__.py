@@ -5,7 +5,7 @@ from pathlib import Path
 from simgym.core.errors import SimgymError
 from simgym.llm.dialogue import Ask, Backend, Dialogue, Option
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import Registry, call_with_options, import_object, parse_spec
+from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model, parse_spec
 
 __all__ = ["Ask", "Backend", "Dialogue", "Option", "chosen_llm", "load_backend"]
 
@@ -20,7 +20,7 @@ def load_backend(
     spec = chosen_llm(spec, preset)
     if spec.partition(":")[0] in _BUILT_IN.targets:
         return _BUILT_IN.build(spec, cache=cache)
-    name, options = (spec, {}) if Path(spec).is_dir() else parse_spec(spec)
+    name, options = parse_model(spec)
     load = import_object("simgym.llm.local:load_local")
     return call_with_options(load, options, f"language model '{name}'", name=name, device=device)
 

@@ -16,7 +16,7 @@ from simgym.llm import Backend
 from simgym.llm.dialects import LAYOUTS
 from simgym.policies.agent import Agent
 from simgym.runtime.settings import Settings, validate
-from simgym.runtime.specs import call_with_options, import_object, parse_spec
+from simgym.runtime.specs import call_with_options, import_object, parse_model, parse_spec
 
 AGENT_FORMAT = 1
 CARD, ADAPTER, ADAPTER_CONFIG = "agent.json", "adapter_model.safetensors", "adapter_config.json"
@@ -103,7 +103,7 @@ class Tuned:
             return LocalBackend(with_adapter(base.model, self.path), base.tokenizer, signature, batch_size)
 
         spec = stage.model or self.card.model
-        name, options = (spec, {}) if Path(spec).is_dir() else parse_spec(spec)
+        name, options = parse_model(spec)
         if name == "endpoint":
             raise SimgymError(f"{self.path} is an adapter, which needs a local model, not an endpoint.")
         return call_with_options(load, options, f"language model '{name}'", name=name)

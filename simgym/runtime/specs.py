@@ -36,6 +36,11 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     return name, options
 
 
+def parse_model(spec: str | Path) -> tuple[str, dict[str, str]]:
+    """As `parse_spec`, but a folder's name is taken whole, whatever it holds."""
+    return (str(spec), {}) if Path(spec).is_dir() else parse_spec(str(spec))
+
+
 def import_object(target: str) -> Any:
     """The object that `module:object` or `file.py:object` names. A module may lie in the current folder."""
     module_name, _, attributes = target.rpartition(":")

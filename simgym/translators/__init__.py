@@ -5,7 +5,7 @@ from pathlib import Path
 from simgym.core.errors import SimgymError
 from simgym.core.text import language
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import Registry, call_with_options, import_object, parse_spec
+from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model, parse_spec
 from simgym.translators.base import Guess, State, Translator
 from simgym.translators.own import OwnTranslator
 
@@ -39,7 +39,7 @@ def load_translator(
             "A translator must be a local model: an endpoint cannot continue committed output or give its attention. "
             "To use an endpoint's model, let it write its own text, with --policy prompted."
         )
-    name, options = (str(spec), {}) if Path(spec).is_dir() else parse_spec(str(spec))
+    name, options = parse_model(spec)
     if ":" in name and not Path(name).is_dir():
         return _checked(Registry("translator", {}).build(str(spec), **context), name)
     is_causal_lm = import_object("simgym.translators.causal:is_causal_lm")

@@ -13,7 +13,7 @@ from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.runtime.models import load_weights, loading, model_id
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import parse_spec
+from simgym.runtime.specs import parse_model
 from simgym.training.prefix.examples import Example
 from simgym.training.prefix.scratch import new_marian
 from simgym.training.prefix.settings import SCRATCH, PrefixSettings
@@ -36,7 +36,7 @@ class Origin:
     @classmethod
     def of(cls, settings: PrefixSettings, source_lang: str, lang: str) -> "Origin":
         spec = settings.model or load_preset(settings.preset).translator(source_lang, lang)
-        name, options = (spec, {}) if Path(spec).is_dir() else parse_spec(spec)
+        name, options = parse_model(spec)
         if others := sorted(set(options) - {"prefix"}):
             raise SimgymError(f"Of a translator's options, training takes only prefix, not {others[0]}: '{spec}'.")
         if name == SCRATCH and settings.model != SCRATCH:
