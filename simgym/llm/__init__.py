@@ -5,7 +5,7 @@ from pathlib import Path
 from simgym.core.errors import SimgymError
 from simgym.llm.dialogue import Ask, Backend, Dialogue, Option
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model, parse_spec
+from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model
 
 __all__ = ["Ask", "Backend", "Dialogue", "Option", "chosen_llm", "load_backend"]
 

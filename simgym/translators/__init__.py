@@ -5,7 +5,7 @@ from pathlib import Path
 from simgym.core.errors import SimgymError
 from simgym.core.text import language
 from simgym.runtime.presets import load_preset
-from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model, parse_spec
+from simgym.runtime.specs import Registry, call_with_options, import_object, parse_model
 from simgym.translators.base import Guess, State, Translator
 from simgym.translators.own import OwnTranslator
 
