@@ -19,7 +19,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 from kept_runs import gain, print_table
@@ -102,7 +102,9 @@ def play_booths(booths: Sequence[Booth], translator: Translator) -> None:
     """All at once, since a talk alone would give the translator one state at a time."""
     while booths:
         Turns.of([booth.episode for booth in booths], translator).observations()
-        actions = [booth.policy(Turns.of([booth.episode], translator, booth.actions))[0] for booth in booths]
+        actions = []
+        for (policy, allowed), alike in groupby(booths, lambda booth: (booth.policy, booth.actions)):
+            actions += policy(Turns.of([booth.episode for booth in alike], translator, allowed))
         made = Turns.of([booth.episode for booth in booths], translator).moves(actions)
         for booth, (move, _) in zip(booths, made, strict=True):
             if booth.episode.apply(move).move.final:
@@ -118,7 +120,7 @@ def on_talks(policies: Sequence[Sequence[Learned]], talks: Sequence[Talk], trans
         (speed, name, policy): [
             Booth(policy, action_set(name), talk, Episode(talk[0], Clock(speed=speed))) for talk in talks
         ]
-        for speed, name, policy in product(speeds, ACTION_SETS, flat)
+        for name, policy, speed in product(ACTION_SETS, flat, speeds)
     }
     play_booths([booth for group in booths.values() for booth in group], translator)
     runs = {key: [trace for booth in group for trace in booth.traces] for key, group in booths.items()}
