@@ -69,7 +69,7 @@ def suite(
     machine = {"device": device, "batch_size": batch_size, "cache": not no_cache, **shared}
     runner = SuiteRunner(read, plans, **machine, progress=True, command=["simgym", *sys.argv[1:]])
     check_output(site)
-    planned = [(step, plan) for plan in plans for one in (plan, *plan.sweeps) for step in one.steps]
+    planned = [(step, plan) for plan in plans for step in plan.all_steps]
     notes = read.notes + ["Its steps were not run: their products were taken as found."] * bool(planned and not prepare)
     with output_to_stderr():
         for step, plan in planned:
@@ -119,7 +119,7 @@ class _Steps:
         place = f"{self._suite.path}, {plan.pair}, `simgym {shlex.join(step)}`"
         try:
             while commands := getattr(command, "commands", None):
-                if not words or (command := commands.get(words.pop(0))) is None:  # type: ignore[assignment]
+                if not words or (command := commands.get(words.pop(0))) is None:
                     raise SimgymError(f"There is no such command. Choose from: {', '.join(commands)}.")
             given = {key: value for key, value in defaults.items() if value}
             with command.make_context(command.name, words, default_map=given) as context:

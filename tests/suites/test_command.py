@@ -151,7 +151,7 @@ def test_shipped_suites_have_the_same_rows_for_each_pair_and_name_files_that_exi
     plans = plans_of(read_suite(file), Path("out"))
     if file.stem != "first-board":
         assert len({tuple(sweep.name for sweep in plan.sweeps) for plan in plans}) == 1 < len(plans)
-    steps = [step for plan in plans for one in (plan, *plan.sweeps) for step in one.steps]
+    steps = [step for plan in plans for step in plan.all_steps]
     assert all(Path(word).is_file() for step in steps for word in step if word.endswith(".toml"))
     assert all(read_published(path, Ids()) for path in plans[0].published)
 

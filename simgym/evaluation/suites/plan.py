@@ -57,6 +57,10 @@ class Plan:
     def pair(self) -> str:
         return f"{self.source_lang}-{self.lang}"
 
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*self.steps, *(step for sweep in self.sweeps for step in sweep.steps)]
+
     def is_made(self, text: str) -> bool:
         """Whether `text` names something that a step has yet to make."""
         return str(self.made) in text

@@ -1,7 +1,7 @@
 """Running a suite: its steps, its rows, and then its board."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import tomli_w
 
 from simgym.core.errors import SimgymError
 from simgym.core.files import write_atomically
-from simgym.data import load_corpus
+from simgym.data import Corpus, load_corpus
 from simgym.envs.agents import AGENT
 from simgym.envs.turns import action_set
 from simgym.evaluation.board.build import build_board
@@ -50,7 +50,8 @@ class SuiteRunner:
                     self._corpus(plan, plan.data)
             for sweep in plan.sweeps:
                 with self._row(plan, sweep):
-                    load_clock(sweep.options["clock"]), action_set(sweep.options["actions"])
+                    load_clock(sweep.options["clock"])
+                    action_set(sweep.options["actions"])
                     for run in sweep.runs:
                         if not plan.is_made(run.spec):
                             load_policy(run.spec)
@@ -101,12 +102,18 @@ class SuiteRunner:
         write_atomically(file := sweep.folder / "replayed.txt", "".join(f"{line}\n" for line in lines))
         return file
 
-    def _corpus(self, plan: Plan, data: str) -> Any:
+    def _corpus(self, plan: Plan, data: str) -> Corpus:
         return load_corpus(data, lang=plan.lang, source_lang=plan.source_lang, limit=self._suite.contents.limit)
 
     def _options(self, plan: Plan) -> Options:
-        fixed = {"lang": plan.lang, "source_lang": plan.source_lang, "limit": self._suite.contents.limit}
-        return Options(preset=plan.preset or "lite", quality=plan.quality, **fixed, **self._machine)
+        return Options(
+            lang=plan.lang,
+            source_lang=plan.source_lang,
+            preset=plan.preset or "lite",
+            quality=plan.quality,
+            limit=self._suite.contents.limit,
+            **self._machine,
+        )
 
     def _board_settings(self) -> Mapping[str, Any]:
         contents, first, options = self._suite.contents, self._plans[0], self._options(self._plans[0])
@@ -121,7 +128,7 @@ class SuiteRunner:
             "agent_model": first.model,
         }
 
-    def _row(self, plan: Plan, sweep: Sweep) -> Any:
+    def _row(self, plan: Plan, sweep: Sweep) -> AbstractContextManager[None]:
         return _blaming(f"{self._suite.path}, row '{sweep.name}' of {plan.pair}")
 
 
