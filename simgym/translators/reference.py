@@ -23,6 +23,8 @@ _Key = tuple[tuple[str, ...], str]
 
 def read_translations(path: str | Path, lang: str) -> list[str]:
     """A text file's lines, one for each sentence of a corpus. A blank one is an empty translation."""
+    if Path(path).suffix.lower() in (".jsonl", ".ndjson", ".json", ".tsv", ".csv"):
+        raise SimgymError(f"{path} is a table or JSON by its name. Give plain text, one translation to a line.")
     lines = [clean(line) for line in read_lines(Path(os.path.expanduser(path)), (lang,))]  # noqa: PTH111
     if not lines:
         raise SimgymError(f"{path} is empty. It needs one line of translation for each sentence.")

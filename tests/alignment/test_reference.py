@@ -197,3 +197,9 @@ def test_what_cannot_be_replayed_is_refused():
         run_policy(load_policy("eager"), [Sentence.from_text("Hello", "你好", lang="zh")], translator)
     with pytest.raises(SimgymError, match="known sentence"):
         translator.complete([State(("Hello",), "")])
+
+
+def test_a_corpus_file_is_not_taken_for_translations(tmp_path):
+    (tmp_path / "given.jsonl").write_text('{"reference": "Hallo"}\n')
+    with pytest.raises(SimgymError, match="one translation to a line"):
+        ReferenceTranslator(SameWords(), lang="de", file=tmp_path / "given.jsonl")
