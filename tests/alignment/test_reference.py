@@ -75,7 +75,15 @@ def test_no_target_word_starts_before_its_aligned_source_word(lang, mode):
                 assert trace.delays == tuple(pair.delays[at] for at in word_of)
 
 
-@pytest.mark.parametrize("spec", ["random", "interpreter:k=1,cut_words=3"])
+def patient_chance(turns):
+    """Any allowed action. It reads most of the time, as a pronoun needs its whole phrase to be pending."""
+    return [
+        random.Random(repr((view.words, view.working, view.output))).choices(range(6), mask * [6, 1, 1, 1, 1, 6])[0]
+        for view, mask in zip(turns.views, turns.masks(), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("spec", [patient_chance, "interpreter:k=1,cut_words=3"])
 def test_under_all_six_actions_no_word_comes_before_its_source(spec):
     # Each target word names the source word that it is linked to.
     draw, sentences = random.Random(6), []
@@ -142,7 +150,7 @@ def test_a_dropped_repetition_keeps_its_one_translation(copy):
 
 def test_a_pronoun_leaves_the_phrase_out_and_is_not_taken_for_a_later_one():
     source, context = "We train the neural model and test it later.", ["We built a neural model."]
-    trace = play(source, source, "WRWRRRP", context)
+    trace = play(source, source, "WRWRRRRP", context)
     assert (trace.translation, trace.delays) == ("We train and test it later.", (1, 2, 6, 7, 8, 9))
 
 

@@ -94,7 +94,8 @@ def test_the_papers_clock_leaves_the_fields_metrics_alone(trace):
 def test_chinese_counts_characters():
     sentence = Sentence.from_text("the train arrives late", "火车 晚点", lang="zh")
     result = report([played(["火", "车", "晚", "点"], sentence)])
-    assert (result["al"], result["bleu"], result["ter"]) == approx((1, 100, 0))
+    # As in SimulEval, the reference's space counts towards its length: the diagonal takes steps of 4/5.
+    assert (result["al"], result["bleu"], result["ter"]) == approx(((1 + 1.2 + 1.4 + 1.6) / 4, 100, 0))
 
 
 def test_without_references_latency_goes_by_the_hypothesis_and_says_so():

@@ -182,7 +182,9 @@ def test_a_new_model_learns_to_translate_and_runs_in_eval(cli, tmp_path):
 def test_a_fine_tuned_model_keeps_its_prompt_its_frozen_weights_and_its_outputs_scale(tmp_path):
     base, out = seq2seq_checkpoints.gated_t5(tmp_path / "base", own_head=True), tmp_path / "run"
     pair = {"source_lang": "de", "lang": "en"}
-    settings = PrefixSettings(model=f"{base}:prefix=in English:", **pair, limit=6, steps=2, learning_rate=1e-5)
+    # In bf16, steps this small are lost in the rounding of the held-back loss.
+    small = {"limit": 6, "steps": 2, "learning_rate": 1e-5, "precision": "fp32"}
+    settings = PrefixSettings(model=f"{base}:prefix=in English:", **pair, **small)
     assert train_prefix(settings, out)["chosen"]["steps"] == 2
     before, after = load_file(base / "model.safetensors"), load_file(out / "model.safetensors")
     assert {name for name in before if torch.equal(before[name], after[name])} == {"shared.weight", "lm_head.weight"}
