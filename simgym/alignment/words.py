@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from simgym.core.text import CHARACTER_LANGUAGES, split_source
@@ -35,6 +35,11 @@ def target_words(text: str, lang: str) -> tuple[str, ...]:
         else:
             words.append(piece)
     return tuple(words)
+
+
+def join_target(words: Iterable[str], lang: str) -> str:
+    """The inverse of `target_words`."""
+    return ("" if lang in CHARACTER_LANGUAGES else " ").join(words)
 
 
 def tokens_of(words: Sequence[str]) -> Tokens:

@@ -24,6 +24,11 @@ def output_cap(words_heard: int, lang: str) -> int:
     return (3 * words_heard + 5) * (2 if lang in CHARACTER_LANGUAGES else 1)
 
 
+def fallback(view: View, text: str = "") -> Move:
+    """The move that is always legal: READ, or once the source has ended a final WRITE of `text`."""
+    return Move(Action.WRITE, text, final=True) if view.source_ended else READ
+
+
 def late_pause_s(before: str, after: str, lang: str, clock: Clock) -> float:
     """A mark that is committed with the next word still lengthens the pause after the word that it closes."""
     if not before or lang in CHARACTER_LANGUAGES or not (marks := after[len(before) :].partition(" ")[0]):
@@ -114,7 +119,7 @@ class Episode:
         view = self.view
         if not self._allows(move, view):
             asked = move.action if asked is None else asked
-            move = Move(Action.WRITE, move.text, final=True) if view.source_ended else READ
+            move = fallback(view, move.text)
         if self.clock.computation_aware:
             compute_s += max(0.0, self._working_until_s - self._now_s) if not self._steps else 0.0
             self._now_s += compute_s

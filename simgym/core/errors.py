@@ -14,3 +14,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SimgymError:
     close = get_close_matches(name, names, n=1)
     hint = f" Did you mean '{close[0]}'?" if close else ""
     return SimgymError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(names) or '(there is none)'}.")
+
+
+def cause_of(error: Exception) -> str:
+    """The first line of a library's error, to be quoted in a sentence."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")

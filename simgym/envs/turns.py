@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from simgym.core.actions import Action, Move
-from simgym.core.episode import READ, Episode
+from simgym.core.episode import READ, Episode, fallback
 from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.core.view import View
@@ -159,9 +159,7 @@ class Turns:
         if len(listed) != len(self) or not all(isinstance(move, Move) for move in listed):
             raise SimgymError(f"A policy with `writes_text = True` must give a Move for each view, not {given!r:.80}.")
         return [
-            (move, None)
-            if move.action in self.actions
-            else (Move(Action.WRITE, move.text, final=True) if view.source_ended else READ, move.action)
+            (move, None) if move.action in self.actions else (fallback(view, move.text), move.action)
             for view, move in zip(self.views, listed, strict=True)
         ]
 

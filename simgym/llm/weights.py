@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from simgym.core.errors import SimgymError
 from simgym.llm.decoder import Decoder
-from simgym.runtime.devices import resolve_device, scorer_precision
+from simgym.runtime.devices import is_cuda_with_bf16, resolve_device, scorer_precision
 from simgym.runtime.models import load_weights, loading, model_id
 from simgym.runtime.optional import library
 
@@ -29,7 +29,7 @@ def load_llm(name: str, precision: Precision = "auto", device: str = "auto") -> 
     device = resolve_device(device)
     on_cuda = device.startswith("cuda")
     if precision == "auto":
-        precision = "bf16" if on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+        precision = "bf16" if is_cuda_with_bf16(device) else "fp32"
     arguments: dict[str, Any] = {"dtype": torch.float32 if precision == "fp32" else torch.bfloat16}
     if precision == "nf4":
         if not on_cuda:

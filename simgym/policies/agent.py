@@ -58,9 +58,11 @@ class Agent:
         if told == len(view.words) and view.last_action is not Action.DROP:
             return None
         dialogue = memory[DIALOGUE] = self.dialect.dialogue(view, memory.get(DIALOGUE), actions)
-        gated = len(view.words) < self.k and not view.source_ended
         memory["told"] = len(view.words)
-        return self.dialect.ask(view, dialogue, told, {Action.READ} if gated else actions)
+        return self.dialect.ask(view, dialogue, told, {Action.READ} if self._gated(view) else actions)
+
+    def _gated(self, view: View) -> bool:
+        return len(view.words) < self.k and not view.source_ended
 
     def _load(self, stage: Stage) -> Backend:
         return load_backend(stage.model, preset=stage.preset, device=stage.device, cache=stage.cache)
@@ -70,7 +72,6 @@ class Agent:
         move = self.dialect.move(reply, view)
         if move is None:
             return Move(Action.WRITE)
-        gated = len(view.words) < self.k and not view.source_ended
-        if move.action is Action.READ or (move.action in actions and not gated):
+        if move.action is Action.READ or (move.action in actions and not self._gated(view)):
             return move
         return replace(move, action=Action.READ) if view.source_ended else Move(Action.WRITE)

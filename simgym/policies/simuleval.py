@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simgym.core.actions import Action, Move
-from simgym.core.episode import READ
+from simgym.core.episode import fallback
 from simgym.core.errors import SimgymError
 from simgym.core.text import append, split_units
 from simgym.core.view import View
@@ -106,7 +106,7 @@ class SimulEvalAgent:
                 if append(view.output, reply["text"], view.lang, view.room)[1] != split_units(reply["text"], view.lang):
                     self._warn(_OTHER_UNITS)
                 return Move(Action.WRITE, reply["text"], final=view.source_ended and dialogue.finished)
-        return Move(Action.WRITE, final=True) if view.source_ended else READ
+        return fallback(view)
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

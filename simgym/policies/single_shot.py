@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import PositiveInt
 
+from simgym.alignment.words import join_target
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ, output_cap
 from simgym.core.sentence import Sentence
-from simgym.core.text import CHARACTER_LANGUAGES
 from simgym.core.view import View
 from simgym.envs.agents import Stage
 from simgym.envs.turns import Turns
@@ -157,7 +157,7 @@ class SingleShot(Agent):
 
     def _unsaid(self, plan: Plan, view: View) -> str:
         moves = (self.dialect.move(said, view) for _, said in plan.steps)
-        return ("" if view.lang in CHARACTER_LANGUAGES else " ").join(one.text for one in moves if one and one.text)
+        return join_target((one.text for one in moves if one and one.text), view.lang)
 
 
 def _most_tokens(sentence: Sentence) -> int:

@@ -23,6 +23,12 @@ def resolve_device(device: str = "auto") -> str:
     return device
 
 
+def is_cuda_with_bf16(device: str) -> bool:
+    import torch
+
+    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def scorer_precision(precision: str, device: str) -> str:
     """For a scorer's signature. Each kind of device rounds bf16 in its own way, so their scores must not mix."""
     kind = device.partition(":")[0]
@@ -35,6 +41,5 @@ def training_precision(asked: str, device: str) -> str:
 
     if asked != "auto":
         return asked
-    if device.startswith("cuda"):
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+    native = torch.cpu.get_capabilities().get("avx512_bf16") if device == "cpu" else is_cuda_with_bf16(device)
+    return "bf16" if native else "fp32"

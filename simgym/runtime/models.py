@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simgym.core.errors import SimgymError
+from simgym.core.errors import SimgymError, cause_of
 
 _MODEL_FILES = {".safetensors", ".bin", ".ckpt", ".pt", ".json", ".yaml", ".model", ".spm", ".txt"}
 _RUN_FILES = {"run.json", "result.json", "checkpoint.safetensors"}
@@ -34,7 +34,7 @@ def loading(name: str, role: str, instead: str) -> Iterator[None]:
     except SimgymError:
         raise
     except Exception as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        cause = cause_of(error)
         raise SimgymError(f"Cannot load the {role} '{name}': {cause}. {instead}") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from simgym.core.errors import SimgymError
-from simgym.runtime.devices import resolve_device
+from simgym.runtime.devices import is_cuda_with_bf16, resolve_device
 from simgym.runtime.memo import Memo
 from simgym.runtime.models import load_weights, loading, model_id
 from simgym.translators.base import Guess, State
@@ -140,8 +140,7 @@ def _choose(engine: str, precision: str, device: str) -> tuple[str, str]:
     if engine == "auto":
         engine = "fast" if device == "cpu" and precision != "bf16" else "plain"
     if precision == "auto":
-        has_bf16 = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-        precision = "int8" if engine == "fast" else "bf16" if has_bf16 else "fp32"
+        precision = "int8" if engine == "fast" else "bf16" if is_cuda_with_bf16(device) else "fp32"
     if engine == "fast" and (device != "cpu" or precision == "bf16"):
         raise SimgymError("The fast engine runs on the CPU, in int8 or fp32. Pass --device cpu, or engine=plain.")
     if engine == "plain" and precision == "int8":

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from simgym.core.actions import Action, Move
-from simgym.core.episode import READ, Episode, output_cap
+from simgym.core.episode import READ, Episode, fallback, output_cap
 from simgym.core.errors import SimgymError
 from simgym.core.sentence import Sentence
 from simgym.core.text import CHARACTER_LANGUAGES, append
@@ -55,7 +55,7 @@ def play_entry(
         move = Move(Action.WRITE, "".join(pieces[start:said]), final=said == len(pieces) and episode.view.source_ended)
         episode.apply(move, compute_s=max(least_s, at_s - episode.copy().apply(move).time_s))
     while not episode.done:
-        episode.apply(Move(Action.WRITE, final=True) if episode.view.source_ended else READ, compute_s=least_s)
+        episode.apply(fallback(episode.view), compute_s=least_s)
     return episode.trace
 
 

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from functools import cached_property
 
 from simgym.alignment import Aligner, align, load_aligner, target_words
+from simgym.alignment.words import join_target
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ, Episode
 from simgym.core.sentence import Sentence
-from simgym.core.text import CHARACTER_LANGUAGES, SENTENCE_MARKS
+from simgym.core.text import SENTENCE_MARKS
 from simgym.core.view import View
 from simgym.envs.agents import Stage
 
@@ -28,7 +29,7 @@ class Worker:
             said[min(max(delay, self._k), len(said)) - 1].append(word)
         episode, shown = Episode(example), []
         for words in said:
-            view, text = episode.view, ("" if example.lang in CHARACTER_LANGUAGES else " ").join(words)
+            view, text = episode.view, join_target(words, example.lang)
             # A reference that was sliced into sentences shows where to cut.
             cuts = Action.SENTENCE_CUT in actions and text.endswith(tuple(SENTENCE_MARKS)) and not view.source_ended
             shown.append((view, Move(Action.SENTENCE_CUT if cuts else Action.WRITE, text) if text else READ))

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 
 from safetensors import SafetensorError, safe_open
 
-from simgym.core.errors import SimgymError
+from simgym.core.errors import SimgymError, cause_of
 from simgym.core.files import write_atomically
 from simgym.policies.tuned import ADAPTER, ADAPTER_CONFIG, CARD, Card
 from simgym.runtime.folders import writing_to
@@ -88,7 +88,7 @@ class AdapterFolder(ModelFolder):
         except SimgymError:
             raise
         except Exception as error:
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            cause = cause_of(error)
             raise SimgymError(
                 f"Cannot write the run to {self.path}: {cause}. If the disk is full, make room. "
                 "The same command resumes from the last checkpoint."

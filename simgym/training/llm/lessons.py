@@ -7,10 +7,10 @@ from random import Random
 from typing import Any
 
 from simgym.alignment import WAIT, AlignedPair
+from simgym.alignment.words import join_target
 from simgym.core.actions import Action, Move
 from simgym.core.episode import READ, Episode
 from simgym.core.sentence import Sentence
-from simgym.core.text import CHARACTER_LANGUAGES
 from simgym.core.trace import Trace
 from simgym.envs.turns import ALL_ACTIONS
 from simgym.llm import Dialogue
@@ -29,7 +29,7 @@ def aligned_script(pair: AlignedPair, lang: str) -> Script:
     words = defaultdict(list)
     for word, delay in zip(pair.target, pair.delays, strict=True):
         words[delay].append(word)
-    return {heard: [Move(Action.WRITE, _joined(due, lang))] for heard, due in words.items()}
+    return {heard: [Move(Action.WRITE, join_target(due, lang))] for heard, due in words.items()}
 
 
 def trace_script(trace: Trace) -> Script:
@@ -88,12 +88,8 @@ def prefix_lesson(sentence: Sentence, pair: AlignedPair, scribe: Scribe, random:
     view, waits = episode.view, target[-1] == WAIT
     ask = dialect.ask(view, dialect.dialogue(view, None, ALL_ACTIONS), 0, ALL_ACTIONS)
     assert ask is not None
-    text = _joined(target[:-1] if waits else target, sentence.lang)
+    text = join_target(target[:-1] if waits else target, sentence.lang)
     # A target that is used up before its source waits for the rest.
     stops = waits or at == length or at > len(pair.with_waits)
     scribe.dictate(ask, *dialect.spell(Move(Action.WRITE, text), view), stops=stops)
     return ask.dialogue
-
-
-def _joined(words: Sequence[str], lang: str) -> str:
-    return ("" if lang in CHARACTER_LANGUAGES else " ").join(words)
