@@ -27,6 +27,7 @@ from measuring import public_data
 
 from simgym import Action, Clock, Episode, Sentence, Trace, load_corpus, load_translator
 from simgym.core.talk import Talk, episode_after, talks_of
+from simgym.envs.features import DIVERGENCE
 from simgym.envs.rollout import run_policy
 from simgym.envs.turns import Turns, action_set
 from simgym.evaluation.comparison import Bootstrap
@@ -101,7 +102,8 @@ class Booth:
 def play_booths(booths: Sequence[Booth], translator: Translator) -> None:
     """All at once, since a talk alone would give the translator one state at a time."""
     while booths:
-        Turns.of([booth.episode for booth in booths], translator).observations()
+        first = booths[0].policy
+        Turns.of([booth.episode for booth in booths], translator).observations(DIVERGENCE in first.features, first.lm)
         actions = []
         for (policy, allowed), alike in groupby(booths, lambda booth: (booth.policy, booth.actions)):
             actions += policy(Turns.of([booth.episode for booth in alike], translator, allowed))

@@ -5,7 +5,7 @@ Each face of `simgym/SiMT-v0` and `simgym/SiMTTalk-v0` is a shell over this.
 
 import inspect
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -13,7 +13,7 @@ from gymnasium import spaces
 from simgym.core.actions import Action
 from simgym.core.episode import Episode
 from simgym.core.errors import SimgymError, unknown
-from simgym.envs.features import DIVERGENCE, FEATURES
+from simgym.envs.features import LM_DIVERGENCE, feature_names
 from simgym.envs.task import Card, Deck, Task
 from simgym.envs.turns import Turns, action_set
 from simgym.translators import load_translator
@@ -45,7 +45,7 @@ class EpisodeBatch:
         translator: Any = None,
         actions: Any = None,
         rollouts_per_sentence: int = 1,
-        divergence: bool = False,
+        divergence: bool | Literal["lm"] = False,
         **task: Any,
     ) -> None:
         check_arguments(task, EpisodeBatch, Task)
@@ -53,6 +53,7 @@ class EpisodeBatch:
             if not isinstance(value, int | np.integer) or value < 1:
                 raise SimgymError(f"{name} must be a whole number from 1 up, not {value!r}.")
         self.size, self.actions, self._repeats = size, action_set(actions), rollouts_per_sentence
+        self.features = feature_names(divergence)
         self.task = Task(**task)
         self.translator = load_translator(
             translator,
@@ -61,8 +62,11 @@ class EpisodeBatch:
             **{key: task[key] for key in ("preset", "device", "cache") if key in task},
         )
         check_corpus_size(self.translator, len(self.task.corpus) + self.task.corpus.left_out)
-        self.divergence = divergence
-        self.features = (*FEATURES, DIVERGENCE) if divergence else tuple(FEATURES)
+        self.divergence, self.lm = bool(divergence), None
+        if LM_DIVERGENCE in self.features:
+            from simgym.translators.continuation import LanguageModel
+
+            self.lm = LanguageModel(device=task.get("device", "auto"))
         self.observation_space = spaces.Box(-1.0, 1.0, (len(self.features),), np.float32)
         self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
         self.episodes: dict[int, Episode] = {}
@@ -89,7 +93,8 @@ class EpisodeBatch:
         """A row that has ended shows zeros, and a mask that allows only WRITE."""
         self._playing = [row for row in range(self.size) if not self.episodes[row].done]
         self.turns = Turns.of([self.episodes[row] for row in self._playing], self.translator, self.actions)
-        self.observations, self.masks = playing = self.turns.observations(self.divergence), self.turns.masks()
+        playing = self.turns.observations(self.divergence, self.lm), self.turns.masks()
+        self.observations, self.masks = playing
         if len(self._playing) < self.size:
             self.observations, self.masks = self.final_observations(self.size)
             self.observations[self._playing], self.masks[self._playing] = playing

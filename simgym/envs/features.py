@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simgym.core.actions import Action
+from simgym.core.errors import SimgymError
 from simgym.core.text import CHARACTER_LANGUAGES, CLOSING_MARKS, SENTENCE_MARKS
 from simgym.core.view import View
 from simgym.translators.base import Guess
@@ -78,8 +79,9 @@ FEATURES: dict[str, str] = {
 }
 """In the observation's order. Each is clipped to [-1, 1]."""
 
-DIVERGENCE = "divergence"
-"""The optional last feature: the square root of PsFuture's divergence. It costs two more decodings a step."""
+DIVERGENCE, LM_DIVERGENCE = "divergence", "lm_divergence"
+"""The optional last features: the square root of PsFuture's divergence, under its `eos` suffix and its `lm` suffix.
+Each costs two more decodings a step."""
 
 _LEANING = frozenset(
     """a an the this these those my your our their its his her some any each every no of in on at to for with from by
@@ -114,6 +116,13 @@ def observe(
     """`earlier` holds the translator's guesses without the last working word."""
     rows = [_row(*parts) for parts in zip(views, guesses, earlier, proposals, strict=True)]
     return np.array(rows, np.float32).reshape(-1, len(FEATURES)).clip(-1.0, 1.0)
+
+
+def feature_names(divergence: object) -> tuple[str, ...]:
+    """The observation under an environment's `divergence` argument."""
+    if divergence not in (False, True, "lm"):
+        raise SimgymError(f"divergence must be False, True or 'lm', not {divergence!r}.")
+    return (*FEATURES, *((DIVERGENCE, LM_DIVERGENCE) if divergence == "lm" else (DIVERGENCE,) if divergence else ()))
 
 
 def words_ahead(view: View) -> float:

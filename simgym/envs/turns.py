@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,6 +18,9 @@ from simgym.translators import moves
 from simgym.translators.base import Guess, State, Translator, is_causal
 from simgym.translators.divergence import FIXED_SUFFIXES, divergences
 from simgym.translators.edits import Proposals, propose
+
+if TYPE_CHECKING:
+    from simgym.translators.continuation import LanguageModel
 
 Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
@@ -111,19 +114,22 @@ class Turns:
         """int8, views × 6."""
         return self._masks.copy()
 
-    def observations(self, divergence: bool = False) -> np.ndarray:
-        """float32, views × features: the observations of `simgym/SiMT-v0`, and on request its optional feature."""
+    def observations(self, divergence: bool = False, lm: "LanguageModel | None" = None) -> np.ndarray:
+        """float32, views × features: the observations of `simgym/SiMT-v0`.
+
+        `divergence` adds the first optional feature, and a language model adds both.
+        """
         before = [State(source[:-1], output) for source, output in self.states]
         found = self._ask(moves.guess, [*range(len(self))] * 2, self.states + before)
         self._guesses = dict(enumerate(found[: len(self)]))
         observed = features.observe(self.views, found[: len(self)], found[len(self) :], self.proposals)
-        if not divergence:
+        if not (divergence or lm):
             return observed
-        suffixes = [
-            FIXED_SUFFIXES[_OBSERVED_SUFFIX] if self._may_write(row) and guess.text else ""
-            for row, guess in self._guesses.items()
-        ]
-        return np.column_stack([observed, np.sqrt(divergences(self.translator, self.states, suffixes), dtype="f")])
+        rows = [row for row, guess in self._guesses.items() if self._may_write(row) and guess.text]
+        futures = [[FIXED_SUFFIXES[_OBSERVED_SUFFIX]] * len(rows)]
+        if lm:
+            futures.append(lm.suffixes([self.views[row] for row in rows], self.translator))
+        return np.column_stack([observed, *(self._divergences(rows, suffixes) for suffixes in futures)])
 
     def moves(self, actions: Iterable[object]) -> list[tuple[Move, Action | None]]:
         """The move for each action and, where a masked action became READ or the final WRITE, that action."""
@@ -153,6 +159,11 @@ class Turns:
                 for row, move in zip(rows, written, strict=True):
                     made[row] = move
         return list(zip(made, asked, strict=True))
+
+    def _divergences(self, rows: Sequence[int], suffixes: Sequence[str]) -> np.ndarray:
+        by_row = dict(zip(rows, suffixes, strict=True))
+        found = divergences(self.translator, self.states, [by_row.get(row, "") for row in range(len(self))])
+        return np.sqrt(found, dtype="f")
 
     def _own_moves(self, given: Any) -> list[tuple[Move, Action | None]]:
         listed = list(given) if hasattr(given, "__iter__") else []

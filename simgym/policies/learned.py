@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -13,13 +14,17 @@ from safetensors.numpy import save
 from simgym.core.actions import Action
 from simgym.core.errors import SimgymError
 from simgym.core.files import write_atomically
-from simgym.envs.features import DIVERGENCE, FEATURES
+from simgym.envs.features import DIVERGENCE, FEATURES, LM_DIVERGENCE
 from simgym.envs.turns import ALL_ACTIONS, Turns
+
+if TYPE_CHECKING:
+    from simgym.translators.continuation import LanguageModel
 
 POLICY_FORMAT = 1
 POLICY_FILE = "policy.safetensors"
 HASTE = "haste"
 """The input of a policy that covers a whole curve: from −1 to 1 over the prices of lag that it trained on."""
+_OBSERVED = (*FEATURES, DIVERGENCE, LM_DIVERGENCE)
 
 
 def weights_file(path: str | Path) -> Path:
@@ -43,14 +48,23 @@ class Learned:
     haste: float = 0.0
     lags_s: tuple[float, ...] = ()
     """Its `lag_s` on held-back sentences, at even steps of haste from −1 to 1. Empty unless haste is an input."""
+    lm: "LanguageModel | None" = None
+    """The language model of the feature `lm_divergence`. `load` provides it."""
+
+    @property
+    def signature(self) -> str | None:
+        """What a hash of the weights does not tell."""
+        return self.lm.signature if self.lm else None
 
     def __call__(self, turns: Turns) -> list[Action]:
-        logits = self.logits(turns.observations(DIVERGENCE in self.features))
+        if LM_DIVERGENCE in self.features and not self.lm:
+            raise SimgymError(f"This policy reads {LM_DIVERGENCE}, and has no language model. Use Learned.load.")
+        logits = self.logits(turns.observations(DIVERGENCE in self.features, self.lm))
         allowed = turns.masks().astype(bool) & [action in self.actions for action in Action]
         return [Action(best) for best in np.where(allowed, logits, -np.inf).argmax(axis=1)]
 
     def logits(self, observations: np.ndarray) -> np.ndarray:
-        columns = {name: at for at, name in enumerate([*FEATURES, DIVERGENCE])} | {HASTE: -1}
+        columns = {name: at for at, name in enumerate(_OBSERVED)} | {HASTE: -1}
         # In float64, so that the size of the batch cannot tip a close call.
         x = np.column_stack([observations, np.full(len(observations), self.haste)])
         x = x[:, [columns[name] for name in self.features]]
@@ -96,21 +110,32 @@ class Learned:
         write_atomically(Path(folder) / POLICY_FILE, save(tensors, {"simgym": json.dumps(about)}))
 
     @classmethod
-    def load(cls, path: str | Path, target_s: float | None = None, haste: float | None = None) -> "Learned":
-        """A policy that covers a curve takes either `target_s` or `haste`, and by default plays at haste 0."""
+    def load(
+        cls, path: str | Path, target_s: float | None = None, haste: float | None = None, device: str = "auto"
+    ) -> "Learned":
+        """A policy that covers a curve takes either `target_s` or `haste`, and by default plays at haste 0.
+
+        `device` is that of its language model, if it has one.
+        """
         if target_s is not None and haste is not None:
             raise SimgymError("Give a policy either target_s or haste, not both.")
         policy = cls._read(weights_file(path))
         if target_s is not None:
-            return policy.aiming_at(target_s)
-        return policy if haste is None else policy.at_haste(haste)
+            policy = policy.aiming_at(target_s)
+        if haste is not None:
+            policy = policy.at_haste(haste)
+        if LM_DIVERGENCE not in policy.features:
+            return policy
+        from simgym.translators.continuation import LanguageModel
+
+        return replace(policy, lm=LanguageModel(device=device))
 
     @classmethod
     def _read(cls, file: Path) -> "Learned":
         try:
             with safe_open(file, "numpy") as stored:
                 about = json.loads((stored.metadata() or {})["simgym"])
-                if about["format"] != POLICY_FORMAT or not set(about["features"]) <= {*FEATURES, DIVERGENCE, HASTE}:
+                if about["format"] != POLICY_FORMAT or not set(about["features"]) <= {*_OBSERVED, HASTE}:
                     raise SimgymError(f"{file} was written by a newer simgym. Upgrade to open it.")
                 layers = [
                     (stored.get_tensor(f"{number}.weight"), stored.get_tensor(f"{number}.bias"))
@@ -118,7 +143,7 @@ class Learned:
                 ]
             actions, lags_s = frozenset(map(Action.of, about["actions"])), tuple(map(float, about.get("lags_s", ())))
             policy = cls(layers, tuple(about["features"]), actions, lags_s=lags_s)
-            logits = policy.logits(np.ones((1, len(FEATURES) + 1)))
+            logits = policy.logits(np.ones((1, len(_OBSERVED))))
             if logits.shape != (1, len(Action)) or not np.isfinite(logits).all():
                 raise ValueError("its network does not give six finite numbers")
             if HASTE in policy.features and not (len(lags_s) > 1 and np.isfinite(lags_s).all()):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _RANDOM_TOKENS, _FREQUENT_TOKENS = 4, 200
 _DEFAULT_SUFFIX = "eos"
-_DEFAULT_LM = "distilbert/distilgpt2"
+_INSTEAD = "Pass lm= with a causal language model that can be reached or with its folder, or choose another suffix."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +46,10 @@ class PsFuture(Adaptive):
         if self.lm is not None and self.suffix != "lm":
             raise SimgymError("PsFuture uses the language model that lm= names only with suffix=lm.")
         if self.suffix == "lm":
-            from simgym.translators.continuation import LanguageModel
+            from simgym.translators.continuation import DEFAULT_MODEL, LanguageModel
 
             # Now, so that a model that cannot load wastes no run, and its loading is no part of a timed move.
-            self.__dict__["_model"] = LanguageModel(self.lm or _DEFAULT_LM, self.lm_tokens, self.device)
+            self.__dict__["_model"] = LanguageModel(self.lm or DEFAULT_MODEL, self.lm_tokens, self.device, _INSTEAD)
 
     @property
     def causal(self) -> bool:
@@ -71,10 +71,7 @@ class PsFuture(Adaptive):
             unread = (turns.sentences[row].words[len(view.words) :] for row, view in zip(rows, views, strict=True))
             return [join_source(words, view.source_lang) for words, view in zip(unread, views, strict=True)]
         if self.suffix == "lm":
-            # A run without the translator's cache, such as a timed one, must not remember suffixes either.
-            return self._language_model.continue_each(
-                [(view.words, view.source_lang) for view in views], cache=getattr(turns.translator, "cache", False)
-            )
+            return self._language_model.suffixes(views, turns.translator)
         if self.suffix == "random":
             tokens = optional_member(turns.translator, "frequent_tokens", "the random suffix")(_FREQUENT_TOKENS)
             draws = (random.Random(repr((self.seed, view.words, view.output))) for view in views)

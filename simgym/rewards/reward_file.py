@@ -28,9 +28,12 @@ class _RewardFile(Settings):
 
 
 def read_reward(path: str | Path, scorer: Scorer) -> Reward:
-    """The signature hashes the settings and any user's code that they name, so comments do not change it."""
+    """The signature hashes the settings and any user's code that they name, so comments do not change it.
+
+    It ends in `+bleu` if a term is made of BLEU, which a leaderboard must then not call held out.
+    """
     design = validate(_RewardFile, read_toml(path), path)
-    terms, code = {}, ""
+    terms, code, pays_bleu = {}, "", False
     for name, part in design.parts.items():
         spec = part.term or name
         try:
@@ -38,6 +41,7 @@ def read_reward(path: str | Path, scorer: Scorer) -> Reward:
         except SimgymError as error:
             raise SimgymError(f"{path}: parts.{name}: {error}") from error
         code += source_hash(spec) if is_own(spec, TERMS) else ""
+        pays_bleu |= not is_own(spec, TERMS) and spec.strip().startswith("bleu")
     digest = hashlib.sha256((json.dumps(design.model_dump()) + code).encode()).hexdigest()[:12]
-    signature = f"{Path(path).name}@{digest}"
+    signature = f"{Path(path).name}@{digest}" + "+bleu" * pays_bleu
     return Reward(terms, name=str(path), shaped=design.shaped, objectives=design.objectives, signature=signature)

@@ -86,6 +86,8 @@ def training_rounds(
         "reward": env.task.reward.signature,
         "causal": is_causal(env.translator) and env.task.clock.mode != "paper",
     }
+    if env.batch.lm:
+        signature["lm"] = env.batch.lm.signature
     with locked(folder.path), Progress(console=Console(stderr=True), disable=not progress) as bar:
         folder.check(stored_settings, signature)
         with closing(Trainer(settings, env, held_back, folder, started)) as trainer:

@@ -1,6 +1,6 @@
 """The settings of `simgym train ppo`. A recipe is a TOML file of these."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -22,7 +22,7 @@ class PPOSettings(Settings):
     reward: str = "default"
     clock: str = "causal"
     actions: str = "all"
-    divergence: bool = False
+    divergence: bool | Literal["lm"] = False
     device: str = "auto"
     cache: bool = True
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

@@ -201,7 +201,8 @@ class Trainer:
 
     def _export(self, policy: Any) -> Learned:
         batch = self.env.batch
-        return export(policy, (*batch.features, HASTE) if self.settings.lag_weights else batch.features, batch.actions)
+        features = (*batch.features, HASTE) if self.settings.lag_weights else batch.features
+        return replace(export(policy, features, batch.actions), lm=batch.lm)
 
     def _save_chosen(self) -> None:
         lags_s = tuple(self.history.validations[self.history.chosen].get("lags_s", ()))

@@ -12,7 +12,9 @@ from simgym.evaluation.board import losses
 from simgym.evaluation.board.ranking import mean_quality, on_front
 from simgym.evaluation.comparison import Resamples, p_value
 from simgym.evaluation.training_record import training_record
+from simgym.metrics import load_scorer
 from simgym.policies.pretrained import pretrained
+from simgym.rewards.reward_file import read_reward
 
 
 def names(board):
@@ -137,6 +139,14 @@ def test_a_trained_folder_tells_its_seed_and_its_reward(bench, tmp_path):
 
     recipe = tomllib.loads((Path(__file__).parents[2] / "training/ppo-acl6060.toml").read_text())
     assert training_record("pretrained:target_s=2")["rewarded_with"] == [recipe["quality"]]
+
+
+@pytest.mark.parametrize(("term", "rewarded"), [("quality", ["chrf"]), ("bleu_checkpoints:every=4", ["chrf", "bleu"])])
+def test_a_reward_file_that_pays_bleu_says_so(tmp_path, term, rewarded):
+    (file := tmp_path / "mine.toml").write_text(f'[parts.mine]\nterm = "{term}"\nweight = 1.0\n')
+    signature = {"quality": "chrf:nrefs:1", "reward": read_reward(file, load_scorer("chrf", lang="de")).signature}
+    (tmp_path / "run.json").write_text(json.dumps({"signature": signature}))
+    assert training_record(str(tmp_path))["rewarded_with"] == rewarded
 
 
 def test_a_corpus_without_references_needs_a_scorer_that_can_do_without(bench, tmp_path):

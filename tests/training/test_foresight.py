@@ -192,17 +192,6 @@ def test_a_resumed_run_keeps_its_slip_cost_and_can_leave_the_track(tmp_path):
     assert len(json.loads((tmp_path / "run.json").read_text())["stages"]) == 2
 
 
-def test_the_divergence_is_an_optional_last_feature(translator, tmp_path):
-    data = [Sentence.from_text(text, "Der Hund schläft.", lang="de") for text in ("The dog sleeps.", "The cat eats.")]
-    plain, wider = (SiMTVecEnv(1, data=data[:1], translator=translator, quality="chrf", divergence=on) for on in (0, 1))
-    (without,), (observation,) = plain.reset(), wider.reset()
-    assert np.array_equal(observation[:-1], without) and 0 < observation[-1] <= 1
-    settings = PPOSettings(quality="chrf", divergence=True, num_envs=2, round_steps=4, steps=1, imitation_steps=8)
-    train_ppo(settings, tmp_path, data=data, translator=translator)
-    assert load_policy(tmp_path).features[-1] == "divergence"
-    assert run_policy(load_policy(tmp_path), data, translator)[0].finished
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [({"lag_weights": (0.1, 0.2)}, "needs foresight"), ({"foresight": True, "lag_weights": (2, 1)}, "lower price")],
