@@ -1,4 +1,4 @@
-"""PsFuture by suffix, beside wait-k, on every eighth sentence of ACL 60/60 eval, English to German.
+"""PsFuture by suffix, beside wait-k, on every second sentence of ACL 60/60 eval, English to German.
 
     SIMGYM_TEST_DATA=FOLDER python benchmarks/psfuture_suffixes.py [--every 1] [--keep runs/baselines]
 
@@ -12,7 +12,7 @@ from simgym.evaluation.comparison import Bootstrap, at_lag
 
 
 def main() -> None:
-    arguments = arguments_of(__doc__, split="eval", every=8).parse_args()
+    arguments = arguments_of(__doc__, split="eval", every=2).parse_args()
     named, runs = curves_in(arguments.settings, "suffixes"), Runs(arguments)
     bootstrap = Bootstrap(runs.sentences)
     played = runs.traces(spec for specs in named.values() for spec in specs)
