@@ -9,7 +9,7 @@ from simgym.policies import trained_policy
 
 _BLEU_REWARDS = ("gu2017", "hibiki")
 """They pay BLEU whatever the scorer is."""
-_PRETRAINED = {"rewarded_with": ["chrf"], "data": "5e513f1ac2d0"}
+_PRETRAINED = {"seed": 0, "rewarded_with": ["chrf"], "data": "5e513f1ac2d0"}
 """The corpus is ACL 60/60 dev, with its sentences' durations."""
 
 

@@ -20,6 +20,9 @@ class Shouting:
     def shorten(self, states):
         return [()] * len(states)
 
+    def divergences(self, states, suffixes):
+        return [0.5 ** len(self._rest(state)[1]) for state in states]
+
     def _rest(self, state):
         words, said = [word.upper() for word in state.source], len(state.output.split())
         return ", " if 0 < said <= len(words) and words[said - 1].endswith(",") else "", words[said:]
