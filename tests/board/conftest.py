@@ -31,6 +31,9 @@ class Copier:
     def shorten(self, states):
         return [() for _ in states]
 
+    def divergences(self, states, suffixes):
+        return [0.5 ** len(self.rest(state)) for state in states]
+
 
 class Other(Copier):
     signature = "other"
