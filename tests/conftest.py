@@ -13,6 +13,9 @@ settings.load_profile("seeded")
 # torch and transformers leave a million objects, and each full collection would walk them all. See `_settled_heap`.
 gc.set_threshold(20_000)
 
+# Ray lowers its workers' priority, and they then starve while other tests keep every core busy.
+os.environ.setdefault("RAY_worker_niceness", "0")
+
 SLOW_FILES = """
 training/test_ppo.py training/test_llm.py comet/test_worker.py training/test_foresight.py suites/test_shipped.py
 evaluation/test_eval_faults.py training/test_prefix.py translators/test_seq2seq.py speech/test_timestamps.py
